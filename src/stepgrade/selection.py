@@ -54,9 +54,9 @@ def choose(ranks: Sequence[Rank], groups: Sequence[int | None], rule: str = "bes
 
 
 def _weight(rank: tuple[float, ...], top: tuple[float, ...]) -> float:
-    """A solution's score. If even the top one underflowed, its logarithm gives their ratios."""
+    """A solution's score. If even the top one underflowed, the logarithms, second, give ratios."""
     if rank[0] == top[0] == 0:
-        return math.exp(rank[-1] - top[-1])
+        return math.exp(sum(rank[1:2]) - sum(top[1:2]))
     return max(-_HEAVIEST, min(rank[0], _HEAVIEST))
 
 

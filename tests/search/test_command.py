@@ -1,7 +1,9 @@
 import pytest
 
+from stepgrade import Trace, load_verifier
+from stepgrade.search import solve
 from tests.support import servers
-from tests.support.policies import sum_problems
+from tests.support.policies import scripted_policy, sum_problems
 
 
 def test_a_local_policy_and_prm_search_and_the_row_scores_the_same_again(
@@ -33,6 +35,31 @@ def test_tests_decide_what_is_correct_for_code(serve, cli, jsonl):
     [row] = cli("solve", jsonl([problem]), "--policy", url, "-v", "code", "--budget", 3).rows
     assert (row["correct"], "x * 2" in row["solution"]) == (True, True)
     assert len(row["steps"]) == len(row["scores"]) > 1
+
+
+@pytest.mark.parametrize("search", ["best-of-n", "beam"])
+def test_programs_that_differ_only_in_indentation_are_tested_apart(search):
+    start = "def last(xs):\n    for x in xs:\n        y = x"
+    ends = ["        return y", "    return y"]
+    policy = scripted_policy({"": [start], start: ends, **{end: [None] for end in ends}})
+    problem = Trace(problem="Write last.", tests=["assert last([1, 2]) == 2"])
+    [row] = solve([problem], policy, load_verifier("code"), search=search, budget=2)
+    assert (row.correct, row.solution) == (True, f"{start}\n\n    return y")
+
+
+def test_a_function_body_keeps_the_indentation_of_its_first_line():
+    body = "    y = x * 2\n    return y"
+    problem = Trace(problem="def double(x):", tests=["assert double(3) == 6"])
+    policy = scripted_policy({"": [body], body: [None]})
+    [row] = solve([problem], policy, load_verifier("code"), budget=1)
+    assert (row.correct, row.solution) == (True, body)
+
+
+def test_the_reply_of_an_old_chat_is_not_exported_as_the_new_solution(serve, cli, jsonl):
+    old = [{"role": "user", "content": "Add 1 + 2."}, {"role": "assistant", "content": "2"}]
+    solved = cli("solve", jsonl([{"messages": old}]), "--policy", serve(servers.vllm()).url)
+    [chat] = cli("convert", "-", "--to", "sft", stdin=solved.stdout).rows
+    assert chat["messages"][-1]["content"] == "1 + 2 = 3\n\nThe answer is \\boxed{3}."
 
 
 def test_whole_solutions_are_cut_as_asked(serve, cli, jsonl):

@@ -11,6 +11,7 @@ from stepgrade.errors import UsageError
 from stepgrade.policies import Continuation
 from stepgrade.runs import is_temporary, temporary
 from stepgrade.search import SEARCHES, solve
+from stepgrade.selection import select
 from tests.support.policies import (
     StepPolicy,
     next_sum_step,
@@ -218,3 +219,52 @@ def test_cancelling_stops_the_search_and_keeps_what_is_done():
 def test_senseless_options_are_refused(options, message):
     with pytest.raises(UsageError, match=message):
         solve(["p"], noisy_policy(), **options)
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_a_policy_that_counts_past_its_limit_does_not_keep_a_search_going(search):
+    class Overcounting(StepPolicy):
+        def _continue(self, prefix, one_step):
+            drawn = super()._continue(prefix, one_step)
+            return replace(drawn, tokens=drawn.tokens + 1)
+
+    policy = Overcounting(lambda *_: "a b c")
+    [row] = solve(["p"], policy, Watching(), search=search, budget=1, max_tokens=10)
+    assert (row.extra("finished"), row.extra("policy_tokens")) == (False, 11)
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+@pytest.mark.parametrize("ungraded", ["b", "\\boxed{1}"])
+def test_a_verifier_that_cannot_follow_is_an_error_and_no_cut_off_solution(search, ungraded):
+    class Failing(Watching):
+        def examine(self, traces):
+            pairs = zip(traces, super().examine(traces), strict=True)
+            return [Grade(error="too long") if ungraded in t.steps else one for t, one in pairs]
+
+    policy = scripted_policy({"": ["a"], "a": ["b"], "b": ["\\boxed{1}"]})
+    [row] = solve([Trace(problem="p", answer="1")], policy, Failing(), search=search)
+    assert (row.error, row.score, row.correct) == ("too long", None, None)
+
+
+def test_a_cut_off_sample_does_not_hide_that_the_finished_ones_could_not_be_graded():
+    policy = scripted_policy({"": ["word " * 9, "\\boxed{1}"]})
+    verifier = Watching(errors={"\\boxed{1}": "no verdict"})
+    assert solve(["p"], policy, verifier, budget=2, max_tokens=5)[0].error == "no verdict"
+
+
+def test_tokens_spent_on_hidden_thinking_name_the_remedy_and_are_not_spent_again():
+    class Thinking(StepPolicy):
+        def _continue(self, prefix, one_step):
+            return Continuation(text="", ending="cut_off", tokens=prefix.max_tokens)
+
+    [row] = solve(["p"], Thinking(None))
+    assert ("--max-tokens" in row.error, is_temporary(row.error)) == (True, False)
+
+
+def test_a_weighted_vote_among_products_that_underflow_is_that_of_select():
+    script = {"": ["a", "b", "c"], "a": ["\\boxed{1}"], "b": ["\\boxed{2}"], "c": ["\\boxed{2}"]}
+    verifier = RuleVerifier(lambda step: 1e-190 if step == "a" else 1e-200, aggregate="product")
+    options = {"budget": 3, "rule": "weighted", "keep_all": True}
+    pool = solve(["p"], scripted_policy(script), verifier, **options)
+    assert [row.prediction for row in pool if row.extra("selected")] == ["1"]
+    assert select(pool, rule="weighted")[0].prediction == "1"

@@ -26,7 +26,9 @@ _STALE_FIELDS = (
 def bare_problem(pool: Sequence[Trace]) -> Trace:
     """A pool's problem, with its gold answer and unknown fields, and no solution."""
     row = next((row for row in pool if row.answer is not None), pool[0])
-    return row.without(*_STALE_FIELDS).updated(steps=[])
+    # A chat that holds an old solution would be exported in place of the new one.
+    old_chat = ["messages"] if row.steps else []
+    return row.without(*_STALE_FIELDS, *old_chat).updated(steps=[])
 
 
 def result_rows(tree: Tree) -> list[Trace]:
@@ -56,14 +58,28 @@ def _choose(tree: Tree) -> Node:
         rule = tree.options.rule
         groups = group_answers([node.prediction for node in ballots]) if rule != "best" else []
         return ballots[choose([node.rank[1:] for node in ballots], groups, rule) or 0]
-    graded = [node for node in tree.nodes if node.grade.error is None]
-    if not graded:
-        empty = temporary("the policy wrote only empty solutions")
-        raise SearchFailed(tree.nodes[0].grade.error if tree.nodes else empty)
-    # The tokens ran out, or the verifier could not follow. The nearest to an end is kept.
-    deepest = max(node.depth for node in graded)
-    cut_off = [node for node in graded if node.ending == "cut_off"]
-    return best_first(cut_off or [node for node in graded if node.depth == deepest])[0]
+    return _nearest_to_an_end(tree)
+
+
+def _nearest_to_an_end(tree: Tree) -> Node:
+    """Where it is the verifier that could not follow, that is an error and no short solution."""
+    if not tree.nodes:
+        if tree.empty_endings == {"cut_off"}:
+            raise SearchFailed(
+                "every solution was still empty when it was cut off, as when a model thinks "
+                "unseen: raise --max-tokens"
+            )
+        raise SearchFailed(temporary("the policy wrote only empty solutions"))
+    deepest = max(node.depth for node in tree.nodes)
+    nearest = (
+        [node for node in tree.nodes if node.ending == "finished"]
+        or [node for node in tree.nodes if node.ending == "cut_off"]
+        or [node for node in tree.nodes if node.depth == deepest]
+    )
+    best = best_first(nearest)[0]
+    if best.grade.error is not None:
+        raise SearchFailed(best.grade.error)
+    return best
 
 
 def _row(tree: Tree, node: Node) -> Trace:

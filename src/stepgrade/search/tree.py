@@ -4,6 +4,7 @@ An algorithm is a generator over `Tree.expand`. The tree yields its requests to 
 verifier, so that the driver can batch them across problems.
 """
 
+import re
 import threading
 from collections import Counter
 from collections.abc import Generator, Sequence
@@ -11,7 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from stepgrade.policies import Continuation, Policy, Prefix
-from stepgrade.policies.base import CANCELLED
+from stepgrade.policies.base import CANCELLED, Ending
 from stepgrade.runs import is_temporary
 from stepgrade.search.node import Node
 from stepgrade.search.options import SearchOptions
@@ -21,6 +22,7 @@ from stepgrade.verifiers import Grade, Verifier
 
 # A policy that writes only whitespace this many times in a row has stalled.
 _MAX_BLANK_STEPS = 3
+_BLANK_LINES = re.compile(r"\A\s*\n")
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class Tree:
         self.nodes: list[Node] = []  # all but the root, parents first
         self.policy_tokens = 0
         self.policy_prompt_tokens = 0
+        self.empty_endings: set[Ending] = set()  # of the solutions that held no text
         self._graded_tokens = 0
         self._graded_prompt_tokens = 0
         self._grades: dict[tuple[str, ...], Grade] = {}
@@ -92,7 +95,7 @@ class Tree:
         empty, or the tokens had run out.
         """
         self._stop_if_cancelled()
-        drawing = parents[: max(self._tokens_left, 0)]
+        drawing = parents[: self._tokens_left]
         prefixes = [self._prefix(parent, self._tokens_left // len(drawing)) for parent in drawing]
         continuations = yield from self._sample(prefixes)
         self._stop_if_cancelled()
@@ -103,7 +106,8 @@ class Tree:
 
     @property
     def _tokens_left(self) -> int:
-        return self.options.budget * self.options.max_tokens - self.policy_tokens
+        # A server can count more tokens than it was allowed.
+        return max(self.options.budget * self.options.max_tokens - self.policy_tokens, 0)
 
     def _stop_if_cancelled(self) -> None:
         if self._cancel is not None and self._cancel.is_set():
@@ -155,11 +159,18 @@ class Tree:
         step = continuation.text.removesuffix(self._step_end)
         while step.startswith(self._step_end):
             step = step.removeprefix(self._step_end)
-        return step.strip()
+        return self._trimmed(step)
+
+    def _trimmed(self, text: str) -> str:
+        """In a program, the indentation of the first line matters."""
+        if self.verifier.judges_outcomes:
+            return _BLANK_LINES.sub("", text.rstrip())
+        return text.strip()
 
     def _attach(self, parent: Node, continuation: Continuation) -> Node | None:
         step = self._step_of(continuation)
         if not step and not parent.steps:
+            self.empty_endings.add(continuation.ending)
             return None
         # Counting at least one token a step bounds the depth where a server reports no usage.
         tokens = parent.tokens + max(continuation.tokens, 1)
@@ -169,10 +180,10 @@ class Tree:
         if (step, ending) not in parent.children:
             text = parent.text + continuation.text
             if self.options.by_step:
-                steps = (*parent.steps, step) if step else parent.steps
+                steps = (*parent.steps, step.strip()) if step else parent.steps
             else:
                 steps = tuple(self.options.split(text, self._step_end))
-            trace = self.problem.updated(solution=text.strip(), steps=list(steps))
+            trace = self.problem.updated(solution=self._trimmed(text), steps=list(steps))
             parent.children[step, ending] = child = Node(
                 trace=self.verifier.prepare(trace),
                 parent=parent,
@@ -191,7 +202,8 @@ class Tree:
 
     def _grade(self, nodes: list[Node]) -> Search[None]:
         """Steps that only end differently, as when a solution just stops, are graded once."""
-        new = {node.steps: node.trace for node in nodes if node.steps not in self._grades}
+        keys = {node: self._as_graded(node) for node in nodes}
+        new = {key: node.trace for node, key in keys.items() if key not in self._grades}
         grades: list[Grade] = (yield Grading(list(new.values()))) if new else []
         self._graded_tokens += sum(grade.tokens for grade in grades)
         prompts = (grade.prompt_tokens for grade in grades)
@@ -200,8 +212,12 @@ class Tree:
         if failure := next((grade for grade in grades if is_temporary(grade.error)), None):
             raise SearchFailed(failure.error)
         self._grades.update(zip(new, grades, strict=True))
-        for node in nodes:
-            node.grade = self._grades[node.steps]
+        for node, key in keys.items():
+            node.grade = self._grades[key]
+
+    def _as_graded(self, node: Node) -> tuple[str, ...]:
+        """Tests run the text itself, whose indentation the steps have lost."""
+        return (node.trace.text, *node.steps) if self.verifier.judges_outcomes else node.steps
 
 
 def _joined(before: Sequence[int] | None, after: Sequence[int] | None) -> tuple[int, ...] | None:
