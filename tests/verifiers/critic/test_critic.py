@@ -53,10 +53,27 @@ def test_each_step_gets_its_verdict_and_its_critique():
         f"<think>\n{CRITIQUE}\n</think>\n\n{CRITIQUE}\nIs the solution correct? No",
         f"Step 3: {YES}\nStep 1: {YES}\nStep 2: {NO}\nStep 4: {NO}",
         f"{CRITIQUE}\n\nOverall, the solution is {NO}",
+        f"{CRITIQUE}\n\n**Final verdict:** {NO}",
+        f"Step 1: {YES}\n\nNow step 2, which uses step 1: wrong. {NO}\n\nIn step 3, fine. {YES}",
+        f"Step 1: {YES}\nStep 2: Let us see.\nStep 1 gave 3, so it is 6. {NO}\nStep 3: {YES}",
+        f"Step 1: {YES}\nNow for step 2.\nStep 1 gave 3, so it is 6. {NO}\nStep 3: {YES}",
+        f"I must end each with {YES} or {NO}.\n{CRITIQUE}\nDid I use ${YES}$ or ${NO}$? Yes.",
+        f"Step 1: a\nStep 2: b\nStep 3: c\nSo step 1 is {YES}, step 2 is {NO} and step 3 is {YES}",
+        f"{CRITIQUE.replace(NO, YES)}\n\nWait, 3 + 3 is 6, so step 2 is {NO}",
+        f"Step 1: {YES}\nStep 2: {YES}\n\nWait, it is 6.\n\n{NO}\nStep 3: {YES}",
+        f"Step 1: {YES}\nStep 2: its use of step 1 is {NO}\nStep 3: {YES}",
+        f"Step 1: step 2 will need it. {YES}\nStep 2: the solution is {NO}\nStep 3: {YES}",
+        f"Step 1: {YES}\nStep 2: {NO}\nStep 3: it follows from step 1 and step 2\n{YES}",
+        f"Step 1 adds. {YES}\nStep 2 adds too. {NO}\nStep 3 ends. {YES}",
     ],
 )
 def test_verdicts_are_read_as_critics_write_them(critique):
     assert judge(critique).scores == [1, 0, 1]
+
+
+def test_a_verdict_on_a_line_of_its_own_keeps_the_critique_above_it():
+    row = judge(f"Step 1: Fine.\n\nStep 1 is {YES}\n\nStep 2: It is 6.\n\nStep 2 is {NO}")
+    assert row.notes[:2] == ["Fine.", "It is 6."]
 
 
 def test_a_critic_may_stop_at_the_first_error():
@@ -70,6 +87,12 @@ def test_a_critic_may_stop_at_the_first_error():
         ("", "no verdict on step 1"),
         ("It all looks correct to me.", "no verdict on step 1"),
         (f"Step 1: {YES}\nStep 2: hard to say\nStep 3: {NO}", "no verdict on step 2"),
+        (f"Step 1: I must end with {YES} or {NO}. Let me", "no verdict on step 1"),
+        (f"Use {YES} if it is right and {NO} if not.", "no verdict on step 1"),
+        (f"Step 1: fine.\n\nOverall, the solution is {NO}", "no verdict on step 1"),
+        (f"Step 1: {YES}\n\nThen 3 + 3 is not 7. {NO}", "no verdict on step 1"),
+        (f"Step 1: {YES} The second step is {NO}", "no verdict on step 1"),
+        (f"The slip is in 3 + 3. {NO} So the whole solution is {NO}", "1 unnumbered verdicts"),
         (f"The solution is {NO}", "1 unnumbered verdicts for 3 steps"),
         (Continuation(text=f"Step 1: {YES}\nStep", ending="cut_off"), "--critic-max-tokens"),
     ],
