@@ -8,6 +8,7 @@ import pytest
 from stepgrade import Trace
 from stepgrade.errors import UsageError
 from stepgrade.policies import Prefix, load_policy
+from stepgrade.runs import is_temporary
 from stepgrade.search import solve
 from tests.support import servers
 from tests.support.models import tiny_tokenizer
@@ -72,11 +73,57 @@ def test_an_ollama_that_hides_its_prompt_needs_the_tokenizer_to_continue(serve, 
     assert step_by_step(load_policy(url, tokenizer=tokenizer_folder)) == BY_STEP
 
 
-def test_a_vllm_without_its_tokenize_route_is_continued_through_chat(serve):
+def test_a_vllm_without_its_tokenize_route_is_continued_through_a_chat_that_does_not_trim(serve):
     routes = servers.vllm()
     del routes["/tokenize"]
-    [row] = solve([PROBLEM], load_policy(serve(routes).url), search="backtrack")
-    assert row.steps[0] == STEPS[0]
+    url = serve(routes).url
+    assert solve([PROBLEM], load_policy(url))[0].steps == STEPS
+    with pytest.raises(UsageError, match=r"trims a partial answer.*--policy-tokenizer"):
+        solve([PROBLEM], load_policy(url), search="beam")
+    routes["/v1/chat/completions"] = servers.sglang()["/v1/chat/completions"]
+    assert step_by_step(load_policy(url)) == BY_STEP
+
+
+def test_an_ollama_that_fails_to_show_one_prompt_does_not_start_that_solution_again(serve):
+    def fault(path, body):
+        if body and body.get("_debug_render_only") and PROBLEM in str(body):
+            raise servers.Status(404)
+
+    server = serve(servers.ollama())
+    server.fault = fault
+    [rest] = load_policy(server.url).extend([Prefix(problem=PROBLEM, text=STEPS[0] + "\n\n")])
+    assert (rest.text, rest.ending) == ("", "failed")
+
+
+def choice(tokens=1, **fields):
+    return {"choices": [fields], "usage": {"completion_tokens": tokens}}
+
+
+@pytest.mark.parametrize(
+    ("kind", "route", "reply"),
+    [
+        (servers.vllm, "/v1/completions", choice(0, text="", finish_reason="stop")),
+        (servers.vllm, "/v1/completions", choice(text=7)),
+        (servers.vllm, "/v1/completions", choice("many", text="a")),
+        (servers.sglang, "/v1/chat/completions", choice(0, message={}, finish_reason="stop")),
+        (servers.compatible, "/v1/chat/completions", choice(0, message={})),
+        (servers.llama_cpp, "/completion", {"content": "", "stop_type": "eos"}),
+        (servers.llama_cpp, "/completion", {"content": None, "stop_type": "eos", "tokens": [1]}),
+        (servers.llama_cpp, "/apply-template", {"prompt": None}),
+        (servers.llama_cpp, "/tokenize", {"tokens": []}),
+        (servers.ollama, "/api/generate", {"response": "", "done": True, "done_reason": "load"}),
+        (servers.ollama, "/api/generate", {"response": None, "done": True}),
+    ],
+)
+def test_an_empty_or_senseless_reply_halfway_is_not_the_end_of_a_solution(
+    serve, kind, route, reply
+):
+    server = serve(kind())
+    policy = load_policy(server.url, retries=0)
+    assert policy.cannot_continue is None
+    server.routes[route] = lambda _: reply
+    [step] = policy.extend([Prefix(problem=PROBLEM, text=STEPS[0] + "\n\n")], one_step=True)
+    assert (step.ending, is_temporary(step.error)) == ("failed", True)
 
 
 @pytest.mark.parametrize("refused", [(), ["continue_final_message"]])

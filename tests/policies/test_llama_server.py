@@ -36,6 +36,12 @@ def test_it_writes_what_the_local_model_writes_and_tells_why_it_stops(llama_serv
     assert dict(theirs[0].choices[0].alternatives) == pytest.approx(expected, abs=0.1)
 
 
+def test_a_solution_with_nothing_left_to_add_is_finished(llama_server):
+    served = load_policy(llama_server.url, temperature=0, **BRIEF)
+    [rest] = served.extend([Prefix(problem="Hi", text="Hello! How can I help you today?")])
+    assert (rest.text, rest.ending, rest.tokens) == ("", "finished", 1)
+
+
 def test_a_search_draws_more_samples_than_it_has_slots(llama_server):
     options = {"search": "beam", "budget": 5, "max_tokens": 5, "tree": True}
     policy = load_policy(llama_server.url, system_prompt="Talk.", step_end="e", temperature=1)

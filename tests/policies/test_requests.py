@@ -145,6 +145,11 @@ def test_a_server_that_is_not_there_is_an_unusable_call(serve, cli, jsonl):
     assert f"cannot reach {server.url}" in outcome.stderr
 
 
+def test_a_url_with_a_control_character_is_refused(serve, cli, jsonl):
+    outcome = cli("solve", jsonl(sum_problems(1)), "--policy", serve({}).url + "/v1\x1b")
+    assert (outcome.status, "URL is not valid" in outcome.stderr) == (2, True)
+
+
 def test_a_missing_key_is_named(serve):
     with pytest.raises(ServerError, match=r"401.* STEPGRADE_POLICY_API_KEY"):
         load_policy(serve(servers.vllm(), key=SECRET).url)

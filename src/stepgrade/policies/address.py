@@ -24,7 +24,7 @@ def base_url(url: str) -> str:
     """The URL without a route. One that could hold a secret is refused, and not repeated."""
     try:
         parts = urlsplit(url.strip())
-        has_host = bool(parts.hostname) and parts.port != 0
+        has_host = bool(parts.hostname) and parts.port != 0 and parts.geturl().isprintable()
     except ValueError:
         has_host = False
     if not has_host:

@@ -184,7 +184,7 @@ def test_a_hosted_critic_judges_by_the_users_rubric(serve, cli, jsonl, tmp_path,
 def test_legacy_log_probabilities_are_read_too(serve):
     def completions(body):
         tokens = ["Step 1: \\boxed{", "incorrect", "}"]
-        top = [{}, {"incorrect": math.log(0.6), "correct": math.log(0.2)}, None]
+        top = [{}, {"incorrect": math.log(0.6), "correct": math.log(0.2), "x": None}, None]
         logprobs = {"tokens": tokens, "token_logprobs": [0, 0, 0], "top_logprobs": top}
         assert body["logprobs"] == 20
         return {"choices": [{"text": "".join(tokens), "logprobs": logprobs}]}
@@ -201,6 +201,23 @@ def test_a_server_without_log_probabilities_votes_and_one_that_is_down_is_retrie
     assert len({body["seed"] for _, body, _ in server.requests[-3:]}) > 1
     server.stop()
     assert is_temporary(critic.score([TRACE])[0].error)
+
+
+@pytest.mark.parametrize(
+    ("status", "complaint"),
+    [
+        (403, "You are not allowed to request logprobs from this model"),
+        (400, "Logprobs is not enabled for this model"),
+    ],
+)
+def test_a_hosted_model_that_withholds_log_probabilities_votes(serve, status, complaint):
+    def fault(path, body):
+        if body and "logprobs" in body:
+            raise servers.Status(status, complaint)
+
+    server = serve(servers.hosted(lambda prompt, seed: CRITIQUE))
+    server.fault = fault
+    assert load_verifier(f"critic:{server.url}").score([TRACE])[0].scores == [1, 0, 1]
 
 
 def test_a_local_model_that_gives_no_verdict_gives_an_error(tiny_lm):

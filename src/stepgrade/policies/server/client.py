@@ -41,6 +41,10 @@ class Refused(RequestFailed):
     """The server will not take this request, however often it is sent."""
 
 
+class Forbidden(ServerError):
+    """The key is wrong, or does not allow something in the request."""
+
+
 class NoSuchRoute(ServerError):
     """The server does not offer this."""
 
@@ -146,7 +150,7 @@ class Client:
             raise Refused(reason)
         if status in (401, 403):
             remedy = "Check the key in" if self._key else "Put the server's key in"
-            raise ServerError(f"{reason}. {remedy} the environment variable {self._key_variable}.")
+            raise Forbidden(f"{reason}. {remedy} the environment variable {self._key_variable}.")
         if status in (404, 405, 501):
             raise NoSuchRoute(f"{reason}. Check the URL, the model's name and the kind of server.")
         if response.is_redirect:

@@ -16,6 +16,7 @@ from stepgrade.policies.template import render_prompt
 Reason = Literal["stop_string", "end", "stop", "length"]
 
 _REMEMBERED_PROMPTS = 4096
+_ROUNDING = 0.01  # no log-probability is further above 0
 NEEDS_TOKENIZER = (
     "Give --policy-tokenizer, a hub name or folder with the model's chat template, "
     "or use best-of-n, which needs only whole solutions."
@@ -39,8 +40,24 @@ class Reply:
     logprobs: list[float] | None = None
     choices: list[TokenChoice] | None = None
 
+    def __post_init__(self) -> None:
+        """Made by the reader of a reply, so that a wrong type fails that request alone."""
+        tokens = self.choices or []
+        listed = [pair for token in tokens for pair in token.alternatives]
+        texts = [self.text, *(token.text for token in tokens), *(text for text, _ in listed)]
+        counts = [self.tokens or 0, self.prompt_tokens or 0]
+        if not (
+            all(isinstance(text, str) for text in texts)
+            and all(isinstance(count, int | float) and count >= 0 for count in counts)
+            and all(logprob < _ROUNDING for _, logprob in listed)
+        ):
+            raise ValueError("a field holds the wrong kind of value")
+
 
 class Dialect(ABC):
+    # Whether the token that ends a solution is counted, so that every reply has at least one.
+    counts_end_token = False
+
     def __init__(self, server: Server, options: PolicyOptions, tokenizer: Any | None) -> None:
         self.server = server
         self.client = server.client
@@ -89,12 +106,12 @@ class Dialect(ABC):
             "stop": ask.stop,
         }
 
-
-def not_empty(reply: Reply, ask: Ask) -> Reply:
-    """A partial solution may have nothing left to add. A new one has at least its last token."""
-    if not (reply.text or reply.tokens or ask.prefix.text):
-        raise EmptyReply
-    return reply
+    def not_empty(self, reply: Reply, ask: Ask) -> Reply:
+        """A partial solution may have nothing left to add, which some servers count as no token."""
+        may_be_empty = ask.prefix.text and not self.counts_end_token
+        if not (reply.text or reply.tokens or may_be_empty):
+            raise EmptyReply
+        return reply
 
 
 def read_token_list(entries: list[dict[str, Any]] | None) -> dict[str, Any]:

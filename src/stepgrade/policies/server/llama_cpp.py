@@ -1,15 +1,14 @@
 """llama-server, by its own routes: its chat repeats a partial answer and hides why it stopped."""
 
 from collections.abc import Callable
-from operator import itemgetter
 from typing import Any
 
+from stepgrade.policies.server.client import EmptyReply
 from stepgrade.policies.server.dialect import (
     Ask,
     Dialect,
     Reason,
     Reply,
-    not_empty,
     read_token_list,
 )
 
@@ -17,6 +16,7 @@ _REASONS: dict[str, Reason] = {"eos": "end", "word": "stop_string", "limit": "le
 
 
 class LlamaCpp(Dialect):
+    counts_end_token = True
     # Whether the template writes a BOS and the server would add another.
     _doubles_bos: bool | None = None
 
@@ -30,25 +30,37 @@ class LlamaCpp(Dialect):
             "repeat_penalty": 1.0,
             **self.neutral_sampling(ask),
         }
-        return await self._post("completion", body, lambda reply: not_empty(_read(reply), ask))
+        return await self._post("completion", body, lambda reply: self.not_empty(_read(reply), ask))
 
     async def render_on_server(self, messages: list[dict[str, str]]) -> str:
-        return await self._post("apply-template", {"messages": messages}, itemgetter("prompt"))
+        return await self._post("apply-template", {"messages": messages}, _read_prompt)
 
     async def _with_one_bos(self, text: str) -> str | list[int]:
         """The server adds a BOS to text, and none to token ids."""
         if self._doubles_bos is None:
-            first, second = (await self._tokenize(text, add_special=True))[:2]
-            self._doubles_bos = first == second
+            tokens = await self._tokenize(text, add_special=True)
+            self._doubles_bos = tokens[:1] == tokens[1:2]
         return await self._tokenize(text, add_special=False) if self._doubles_bos else text
 
     async def _tokenize(self, text: str, *, add_special: bool) -> list[int]:
         body = {"content": text, "add_special": add_special}
-        return await self._post("tokenize", body, itemgetter("tokens"))
+        return await self._post("tokenize", body, _read_tokens)
 
     async def _post(self, route: str, body: dict[str, Any], read: Callable[[Any], Any]) -> Any:
         url = f"{self.client.root}/{route}"
         return await self.client.request(url, {**self.server.model_field, **body}, read)
+
+
+def _read_prompt(reply: dict[str, Any]) -> str:
+    if not reply["prompt"]:
+        raise EmptyReply
+    return reply["prompt"]
+
+
+def _read_tokens(reply: dict[str, Any]) -> list[int]:
+    if not reply["tokens"]:
+        raise EmptyReply
+    return list(reply["tokens"])
 
 
 def _read(reply: dict[str, Any]) -> Reply:

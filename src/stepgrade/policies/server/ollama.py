@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from stepgrade.policies.server.client import RequestFailed
 from stepgrade.policies.server.dialect import (
     NEEDS_TOKENIZER,
     Ask,
     Dialect,
     Reply,
-    not_empty,
     read_token_list,
     with_thinking,
 )
@@ -21,12 +21,14 @@ class Ollama(Dialect):
         if prefix.alternatives:
             body |= {"logprobs": True, "top_logprobs": prefix.alternatives}
         if (prompt := await self.prompt(prefix.problem)) is None:
+            if prefix.text:
+                raise RequestFailed(f"{self.client.url} did not show its prompt", may_pass=True)
             route, body["messages"] = "chat", self.options.messages(prefix.problem)
         else:
             route = "generate"
             body |= {"prompt": self.without_bos(prompt) + prefix.text, "raw": True}
         url = f"{self.client.root}/api/{route}"
-        return await self.client.request(url, body, lambda reply: not_empty(_read(reply), ask))
+        return await self.client.request(url, body, lambda reply: self.not_empty(_read(reply), ask))
 
     async def render_on_server(self, messages: list[dict[str, str]]) -> str | None:
         # A release without this field ignores it, and then writes one token.
@@ -46,7 +48,7 @@ class Ollama(Dialect):
 
 
 def _read(reply: dict[str, Any]) -> Reply:
-    if reply.get("done") is False:
+    if reply.get("done") is False or reply.get("done_reason") in ("load", "unload"):
         raise ValueError("the model stopped halfway")
     if message := reply.get("message"):
         text = with_thinking(message.get("thinking"), message["content"])

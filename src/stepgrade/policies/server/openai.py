@@ -10,14 +10,13 @@ from typing import Any
 
 from stepgrade.policies.base import TokenChoice
 from stepgrade.policies.options import PolicyOptions
-from stepgrade.policies.server.client import EmptyReply, Refused
+from stepgrade.policies.server.client import EmptyReply, Forbidden, Refused
 from stepgrade.policies.server.dialect import (
     NEEDS_TOKENIZER,
     Ask,
     Dialect,
     Reason,
     Reply,
-    not_empty,
     read_token_list,
     with_thinking,
 )
@@ -28,7 +27,9 @@ logger = logging.getLogger(__name__)
 CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 # Hosted models refuse some of these, and can do without them.
 _DISPENSABLE = ("seed", "top_logprobs", "logprobs", "temperature", "top_p")
-_UNSUPPORTED = re.compile(r"unsupported|not (support|permit|allow)|unknown|unrecogni|extra", re.I)
+_UNSUPPORTED = re.compile(
+    r"unsupported|not (support|permit|allow|enabled)|unknown|unrecogni|extra", re.I
+)
 
 
 class OpenAI(Dialect):
@@ -69,22 +70,23 @@ class OpenAI(Dialect):
         """A server may take a partial answer and close or trim it. Its token counts show that."""
         if self.tokenizer is not None:
             return None
-
-        async def prompt_tokens(partial: str) -> int:
-            messages = self.options.messages("What is 1 + 1?")
-            messages += [{"role": "assistant", "content": partial}] if partial else []
-            body = {"messages": messages, "max_tokens": 1, **(CONTINUE if partial else {})}
-            url = f"{self.server.api}/chat/completions"
-            reply = await self.client.ask_if_offered(url, {**self.server.model_field, **body})
-            return (reply.get("usage") or {}).get("prompt_tokens") or 0
-
-        word = await prompt_tokens("Answer")
-        if word and await prompt_tokens("") + 1 == word < await prompt_tokens("Answer\n\n"):
+        count = self.prompt_tokens
+        word = await count("Answer")
+        if word and await count("") + 1 == word < await count("Answer\n\n"):
             return None
         return (
             f"{self.client.url} only starts new answers, as hosted chat APIs do. "
             f"If it has /completions for plain text, it can be made to. {NEEDS_TOKENIZER}"
         )
+
+    async def prompt_tokens(self, partial: str) -> int:
+        """The length of a chat that ends in this partial answer, or 0 if that is not told."""
+        messages = self.options.messages("What is 1 + 1?")
+        messages += [{"role": "assistant", "content": partial}] if partial else []
+        body = {"messages": messages, "max_tokens": 1, **(CONTINUE if partial else {})}
+        url = f"{self.server.api}/chat/completions"
+        reply = await self.client.ask_if_offered(url, {**self.server.model_field, **body})
+        return (reply.get("usage") or {}).get("prompt_tokens") or 0
 
     async def _post(self, route: str, body: dict[str, Any], ask: Ask) -> Reply:
         while True:
@@ -95,9 +97,9 @@ class OpenAI(Dialect):
                 return await self.client.request(
                     f"{self.server.api}/{route}",
                     {**self.server.model_field, **sent},
-                    lambda reply: not_empty(_read(reply, ask.prefix.text), ask),
+                    lambda reply: self.not_empty(_read(reply, ask.prefix.text), ask),
                 )
-            except Refused as refusal:
+            except (Refused, Forbidden) as refusal:
                 if not self._learn_from(str(refusal), sent):
                     raise
 
@@ -108,7 +110,8 @@ class OpenAI(Dialect):
         if "max_tokens" in sent and "max_completion_tokens" in refusal:
             self._left_out.add("max_tokens")
             return True
-        name = next((name for name in _DISPENSABLE if name in sent and name in refusal), None)
+        named = (name for name in _DISPENSABLE if name in sent and name in refusal.lower())
+        name = next(named, None)
         if name is not None and name not in self._left_out:
             logger.warning("%s does not take '%s', so it is left out.", self.client.url, name)
             self._left_out.update(("logprobs", "top_logprobs") if "logprobs" in name else [name])
@@ -121,6 +124,8 @@ def _read(reply: dict[str, Any], partial: str) -> Reply:
     choice = reply["choices"][0]
     usage = reply.get("usage") or {}
     text = _said(choice["message"], partial) if "message" in choice else choice["text"]
+    if not (text or usage.get("completion_tokens") or choice.get("finish_reason")):
+        raise EmptyReply
     return Reply(
         text=text or "",
         reason=_reason(choice),
@@ -157,5 +162,8 @@ def _logprobs(logprobs: dict[str, Any]) -> dict[str, Any]:
     if not logprobs.get("top_logprobs"):
         return read_token_list(logprobs.get("content"))
     pairs = zip(logprobs["tokens"], logprobs["top_logprobs"], strict=True)
-    choices = [TokenChoice(token, list((likeliest or {}).items())) for token, likeliest in pairs]
+    choices = [
+        TokenChoice(token, [pair for pair in (likeliest or {}).items() if pair[1] is not None])
+        for token, likeliest in pairs
+    ]
     return {"logprobs": logprobs["token_logprobs"], "choices": choices}

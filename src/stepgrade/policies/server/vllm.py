@@ -2,11 +2,13 @@
 
 from typing import Any
 
-from stepgrade.policies.server.dialect import Ask
+from stepgrade.policies.server.dialect import NEEDS_TOKENIZER, Ask
 from stepgrade.policies.server.openai import OpenAI
 
 
 class _Extended(OpenAI):
+    counts_end_token = True
+
     def sampling(self, ask: Ask) -> dict[str, Any]:
         top_k = self.options.top_k or -1
         return {**self.neutral_sampling(ask), "top_k": top_k, "repetition_penalty": 1.0}
@@ -22,6 +24,18 @@ class VLLM(_Extended):
         if prompt is None:
             return None
         return {"prompt": prompt + ask.prefix.text, "add_special_tokens": False}
+
+    async def why_it_cannot_continue(self) -> str | None:
+        """Once a template has trimmed the end of a step, the model writes only that end again."""
+        if await self.prompt("What is 1 + 1?") is not None:
+            return None
+        word = await self.prompt_tokens("Answer")
+        if not word or word < await self.prompt_tokens("Answer\n\n"):
+            return None
+        return (
+            f"{self.client.url} does not offer /tokenize, and its chat template trims a partial "
+            f"answer. {NEEDS_TOKENIZER}"
+        )
 
     async def render_on_server(self, messages: list[dict[str, str]]) -> str | None:
         ask, root = self.client.ask_if_offered, self.client.root
