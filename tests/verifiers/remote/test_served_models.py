@@ -1,13 +1,24 @@
 """A served model scores as it does locally. The fakes run the same weights through transformers."""
 
+import math
+from types import SimpleNamespace
+
 import pytest
 import torch
-from transformers import AutoModelForCausalLM, AutoModelForTokenClassification, AutoTokenizer
+from tokenizers import Tokenizer, decoders, pre_tokenizers
+from tokenizers.models import Unigram
+from transformers import (
+    AutoModelForCausalLM,
+    AutoModelForTokenClassification,
+    AutoTokenizer,
+    PreTrainedTokenizerFast,
+)
 
-from stepgrade import Trace, load_verifier
+from stepgrade import Trace, load_policy, load_verifier
 from stepgrade.errors import ModelError, ServerError
 from stepgrade.runs import is_temporary
 from stepgrade.verifiers.neural import Layout
+from stepgrade.verifiers.remote.label_tokens import LabelScorer
 from tests.support import servers
 
 TRACES = [
@@ -66,6 +77,28 @@ def test_the_number_of_scores_is_checked_against_the_steps(serve, tiny_prm):
     assert "gave 1 scores for 2 steps" in served.score(TRACES)[0].error
     server.stop()
     assert is_temporary(served.score(TRACES)[0].error)
+
+
+def test_the_tail_that_a_cache_leaves_is_not_taken_for_the_steps(serve, tiny_prm):
+    [marker] = AutoTokenizer.from_pretrained(tiny_prm).encode("\n")
+    server = serve(pooling(tiny_prm, lambda ids, body: [[0.5, 0.5]] * len(ids)))
+    served = load_verifier(server.url)
+    server.routes |= pooling(tiny_prm, lambda ids, body: [[0.5, 0.5]] * ids.count(marker))
+    assert all("KV cache" in row.error for row in served.score(TRACES))
+    server.routes |= pooling(tiny_prm, lambda ids, body: [0.5] * len(ids))
+    assert all("2 classes at first" in row.error for row in served.score(TRACES))
+
+
+def test_a_cache_that_shortens_the_second_reply_stops_the_run(serve, tiny_prm):
+    counts = iter([5, 2])
+    with pytest.raises(ServerError, match=r"5 scores for a text, then 2.*KV cache"):
+        load_verifier(serve(pooling(tiny_prm, lambda *_: [[0.5, 0.5]] * next(counts))).url)
+
+
+def test_the_working_folder_is_not_taken_for_a_model_with_no_name(serve, tiny_prm, monkeypatch):
+    monkeypatch.chdir(tiny_prm)
+    server = serve({"/pooling": lambda _: {"data": [{"data": [[0.1, 0.9]]}]}})
+    assert load_verifier(server.url).details["layout"] == "qwen-prm"
 
 
 def test_hidden_states_are_not_taken_for_scores(serve, tiny_prm):
@@ -141,3 +174,33 @@ def test_an_unlisted_label_is_bounded_only_where_that_settles_the_score(
     server = serve(generation(tiny_lm, "vllm", lambda _: listed))
     [row] = load_verifier(server.url, layout=label_layout).score(TRACES[:1])
     assert "not both among" in row.error if is_error else row.score > 0.999
+
+
+def test_labels_of_no_probability_are_not_even_odds(serve, tiny_lm, label_layout):
+    routes = generation(tiny_lm, "sglang", None) | {"/v1/score": lambda _: {"scores": [[0, 0]]}}
+    [row] = load_verifier(serve(routes).url, layout=label_layout).score(TRACES[:1])
+    assert (row.scores, is_temporary(row.error)) == (None, True)
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [
+        {" +": 0.6, " -": 0.2, "+": 0.01, "-": 0.09},
+        {"▁+": 0.6, "▁-": 0.2, "+": 0.01, "-": 0.09},
+        {"+": 0.6, "-": 0.2},
+    ],
+)
+def test_a_label_with_a_space_is_not_confused_with_the_one_without(serve, listed):
+    pieces = ["▁", "1", "+", "-", "▁+", "▁-"]
+    backend = Tokenizer(Unigram([(piece, -1.0) for piece in pieces]))
+    backend.pre_tokenizer, backend.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
+    encoder = SimpleNamespace(
+        tokenizer=PreTrainedTokenizerFast(tokenizer_object=backend),
+        label_ids=lambda: [4, 5],
+        layout=Layout(head="label_tokens", label_tokens=("+", "-"), sound_classes=(0,)),
+    )
+    top = {text: math.log(probability) for text, probability in listed.items()} | {"x": None}
+    reply = {"choices": [{"logprobs": {"top_logprobs": [top]}}]}
+    server = load_policy(serve({"/v1/completions": lambda _: reply}).url).dialect.server
+    [found] = LabelScorer(server, encoder).logits([SimpleNamespace(ids=[1], positions=[0])])
+    assert found.values.softmax(-1).tolist() == [pytest.approx([0.75, 0.25])]

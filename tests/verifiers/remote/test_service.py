@@ -73,3 +73,9 @@ def test_one_key_is_not_shared_between_two_servers(serve, cli, jsonl, monkeypatc
 def test_a_reply_with_rows_missing_gives_no_scores(serve):
     server = serve({**service(RuleVerifier(float)), "/v1/score": lambda _: {"traces": []}})
     assert all(is_temporary(row.error) for row in load_verifier(server.url).score(TRACES[:2]))
+
+
+@pytest.mark.parametrize("told", [{}, {"scored_by": {"verifiers": []}}])
+def test_a_service_that_names_no_verifier_is_refused(serve, told):
+    with pytest.raises(ServerError, match="which verifiers"):
+        load_verifier(serve({"/health": lambda _: {"service": "stepgrade", **told}}).url)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
 
 from stepgrade.errors import ServerError
-from stepgrade.policies.server.client import RequestFailed
+from stepgrade.policies.server.client import EmptyReply, RequestFailed
 from stepgrade.policies.server.discovery import Server
 from stepgrade.policies.server.waiting import together, wait_for
 from stepgrade.verifiers.neural import Encoded, Encoder
@@ -32,7 +33,15 @@ class LabelScorer:
                 "Ollama takes no token ids. Serve this PRM with llama-server or vLLM."
             )
         self.server = server
-        self._labels = {one: encoder.tokenizer.decode([one]) for one in encoder.label_ids()}
+        ids, tokenizer = encoder.label_ids(), encoder.tokenizer
+        self._labels = {one: _in_context(tokenizer, one) for one in ids}
+        # The surest first: decoded alone, " +" can lose its space and pass for "+".
+        self._spellings: list[Sequence[int | str]] = [
+            ids,
+            list(self._labels.values()),
+            tokenizer.convert_ids_to_tokens(ids),
+            [tokenizer.decode([one]) for one in ids],
+        ]
         check_classes(encoder.layout, len(self._labels))
 
     def logits(self, solutions: Sequence[Encoded]) -> list[Logits]:
@@ -69,11 +78,14 @@ class LabelScorer:
         return await client.request(f"{server.api}/completions", body, _read_completion)
 
     def _read_scores(self, reply: dict[str, Any]) -> Listed:
+        if not sum(reply["scores"][0]) > 0:
+            raise EmptyReply
         pairs = zip(self._labels, reply["scores"][0], strict=True)
         return {label: math.log(max(probability, 1e-300)) for label, probability in pairs}
 
     def _of_labels(self, listed: Listed) -> list[float]:
-        known = [listed.get(one, listed.get(text)) for one, text in self._labels.items()]
+        used = (names for names in self._spellings if not listed.keys().isdisjoint(names))
+        known = [listed.get(name) for name in next(used, self._labels)]
         bound = min(listed.values(), default=0.0)
         best = max((value for value in known if value is not None), default=-math.inf)
         if None in known and bound - best > math.log(_TOLERANCE):
@@ -85,16 +97,25 @@ class LabelScorer:
         return [bound if value is None else value for value in known]
 
 
+def _in_context(tokenizer: Any, token: int) -> str:
+    anchor = tokenizer.encode("1", add_special_tokens=False)
+    decode = partial(tokenizer.decode, clean_up_tokenization_spaces=False)
+    return decode([*anchor, token])[len(decode(anchor)) :]
+
+
 def _read_completion(reply: dict[str, Any]) -> Listed:
     logprobs = reply["choices"][0]["logprobs"]
     if "content" in logprobs:
         entries = logprobs["content"][0]["top_logprobs"]
         return {
-            entry.get("id", entry["token"]): entry["logprob"]
+            entry.get("id", entry["token"]): float(entry["logprob"])
             for entry in entries
             if entry["logprob"] is not None
         }
     return {
-        int(token.removeprefix("token_id:")) if token.startswith("token_id:") else token: logprob
-        for token, logprob in logprobs["top_logprobs"][0].items()
+        int(token.removeprefix("token_id:")) if token.startswith("token_id:") else token: float(
+            value
+        )
+        for token, value in logprobs["top_logprobs"][0].items()
+        if value is not None
     }

@@ -48,7 +48,9 @@ def _served_model(server: Server, options: VerifierOptions) -> Verifier:
     from stepgrade.verifiers.remote.pooling import MarkedTextVerifier, PoolingScorer
 
     try:
-        checkpoint = Checkpoint(options.verifier_tokenizer or server.weights or "")
+        if not (files := options.verifier_tokenizer or server.weights):
+            raise ModelError("The server does not name its model.")
+        checkpoint = Checkpoint(files)
         checkpoint.tokenizer  # noqa: B018
     except ModelError as error:
         if options.verifier_tokenizer is not None:

@@ -17,6 +17,7 @@ from stepgrade.verifiers.neural.heads import check_classes
 from stepgrade.verifiers.neural.scorers import Logits
 
 _SAMPLE = Trace(problem="What is 2 + 3 * 4?", steps=["3 * 4 = 12.", "2 + 12 = 15."])
+_REMEDY = "check its --pooler-config, and turn off any external KV cache"
 
 
 class PoolingScorer:
@@ -24,15 +25,23 @@ class PoolingScorer:
 
     def __init__(self, server: Server, encoder: Encoder) -> None:
         self.server = server
-        sample = {"input": [encoder.encode(_SAMPLE).ids]}
+        ids = encoder.encode(_SAMPLE).ids
+        sample = {"input": [ids]}
         usual = wait_for(_first_request(server, sample))
         check_classes(encoder.layout, usual.shape[1])
+        # Fixed here, since a later reply of the wrong kind can have a fitting length by chance.
+        self._pools_every_token = len(usual) == len(ids)
+        self._classes = usual.shape[1]
         # Releases differ in whether they apply a softmax or a sigmoid, and can be told not to.
         self._fields: dict[str, Any] = {"use_activation": False}
         try:
             raw = wait_for(_pool(server, {**sample, **self._fields}))[0]
         except Refused:
             raw, self._fields = usual, {}
+        if raw.shape != usual.shape:
+            raise ServerError(
+                f"{server.name} gave {len(usual)} scores for a text, then {len(raw)}: {_REMEDY}."
+            )
         self._gives_probabilities = _are_probabilities(raw) and torch.allclose(
             raw, usual, atol=0.02
         )
@@ -43,7 +52,11 @@ class PoolingScorer:
     async def _logits(self, solution: Encoded) -> Logits:
         try:
             rows, _ = await _pool(self.server, {"input": [solution.ids], **self._fields})
-            rows = _at_steps(rows, solution)
+            rows = _at_steps(rows, solution, self._pools_every_token)
+            if rows.shape[1] != self._classes:
+                raise RequestFailed(
+                    f"the server gave {self._classes} classes at first, and now {rows.shape[1]}"
+                )
             if self._gives_probabilities and not _are_probabilities(rows):
                 raise RequestFailed("the server gave probabilities at first, and now other values")
         except RequestFailed as failure:
@@ -110,20 +123,18 @@ async def _first_request(server: Server, body: dict[str, Any]) -> Tensor:
         ) from error
 
 
-def _at_steps(rows: Tensor, solution: Encoded) -> Tensor:
+def _at_steps(rows: Tensor, solution: Encoded, pools_every_token: bool) -> Tensor:
     """A server pools every token, or every marker, even one that a step itself contains."""
     ids, positions = solution.ids, solution.positions
-    if len(rows) == len(ids):
-        return rows[positions]
-    if len(rows) == 1 and len(positions) == 1:
+    if pools_every_token:
+        pooled = list(range(len(ids)))
+    elif len(rows) == len(positions) == 1:
         return rows
-    markers = [at for at, token in enumerate(ids) if token == ids[positions[-1]]]
-    if len(rows) == len(markers) and set(positions) <= set(markers):
-        return rows[[markers.index(position) for position in positions]]
-    raise RequestFailed(
-        f"the server gave {len(rows)} scores for {len(positions)} steps: "
-        "check its --pooler-config, and turn off any external KV cache"
-    )
+    else:
+        pooled = [at for at, token in enumerate(ids) if token == ids[positions[-1]]]
+    if len(rows) == len(pooled) and set(positions) <= set(pooled):
+        return rows[[pooled.index(position) for position in positions]]
+    raise RequestFailed(f"the server gave {len(rows)} scores for {len(positions)} steps: {_REMEDY}")
 
 
 def _are_probabilities(rows: Tensor) -> bool:

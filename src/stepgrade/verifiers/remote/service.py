@@ -1,11 +1,15 @@
 """The verifier that a `stepgrade serve` runs."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
+from pydantic import ValidationError
+
+from stepgrade.errors import ServerError
 from stepgrade.policies.server.client import Client, Refused, RequestFailed
 from stepgrade.policies.server.waiting import together, wait_for
-from stepgrade.trace import ScoredBy, Trace
+from stepgrade.trace import ScoredBy, ScoringVerifier, Trace
 from stepgrade.verifiers.base import Grade, Verifier
 from stepgrade.verifiers.code.verifier import cut_into_statements
 
@@ -17,7 +21,7 @@ class ServiceVerifier(Verifier):
     """With `keep_flags`, steps are wrong where the server says so, by its own thresholds."""
 
     def __init__(self, client: Client, health: dict[str, Any], *, keep_flags: bool) -> None:
-        served = ScoredBy.model_validate(health["scored_by"]).verifiers
+        served = _verifiers_of(health, client.url)
         names = " + ".join(one.name for one in served)
         super().__init__(f"{names} at {client.url}", threshold=served[0].threshold)
         self.client = client
@@ -80,3 +84,10 @@ class ServiceVerifier(Verifier):
             flagged=fields.get("flagged"),
             fields=fields,
         )
+
+
+def _verifiers_of(health: dict[str, Any], url: str) -> list[ScoringVerifier]:
+    with suppress(ValidationError):
+        if served := ScoredBy.model_validate(health.get("scored_by")).verifiers:
+            return served
+    raise ServerError(f"{url} does not say which verifiers it runs. Use one release on both sides.")
