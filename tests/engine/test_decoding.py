@@ -40,6 +40,16 @@ def test_greedy_output_equals_generate(model_type, changes, rows):
         assert found.ending == "length"
 
 
+def test_rows_with_a_long_common_prefix_equal_generate():
+    common = list(range(3, 303))
+    prompts = [
+        Prompt(token_ids=common + ids, max_tokens=40 - 9 * i) for i, ids in enumerate(PROMPTS)
+    ]
+    found = Decoder(Engine(language_model())).generate(prompts, GREEDY)
+    for prompt, one in zip(prompts, found, strict=True):
+        assert one.token_ids == generated(language_model(), prompt.token_ids, prompt.max_tokens)
+
+
 def test_finished_rows_leave_and_what_was_generated_stays_cached():
     engine = Engine(language_model())
     decoder = Decoder(engine)

@@ -5,35 +5,38 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
+from torch.nn.functional import pad, scaled_dot_product_attention
 
 from stepgrade.engine.cache import PrefixCache
 from stepgrade.engine.prefix_tree import Ints, common_length
 
 _GROWTH = 32  # tokens
+# A shorter prefix is quicker copied into every row, where one fused call then does the attention.
+_WORTH_SHARING = 256
 
 
 class DecodeBatch:
-    """The prefix common to all rows is kept once. Each row's own tokens lie side by side,
+    """A long prefix common to all rows is kept once. Each row's own tokens lie side by side,
     padded on the left, so that a step reads them without gathering.
     """
 
     def __init__(self, cache: PrefixCache, paths: Sequence[Ints]) -> None:
         shared = min(common_length(paths[0], path) for path in paths)
+        if shared < _WORTH_SHARING or len(paths) == 1:
+            shared = 0
         self._length = max(len(path) for path in paths) - shared
         own_slots = np.full((len(paths), self._length + _GROWTH), paths[0][0])
-        padding = np.zeros(own_slots.shape, dtype=bool)
+        padding = np.zeros(own_slots.shape, dtype=np.float32)
         for row, path in enumerate(paths):
             start = self._length - (len(path) - shared)
             own_slots[row, start : self._length] = path[shared:]
-            padding[row, :start] = True
+            padding[row, :start] = -np.inf
         stores = [store for layer in cache.layers for store in layer]
         self._shared_hsd = [
             store[paths[0][:shared]].transpose(0, 1).contiguous() for store in stores
         ]
         self._own_bhtd = [store[own_slots].transpose(1, 2).contiguous() for store in stores]
-        self._padding_bt = torch.from_numpy(padding).to(stores[0].device)
-        self._is_padded = bool(padding.any())
+        self._padding_bt = torch.from_numpy(padding).to(stores[0])  # added to the scores
         self._next_store = 0
 
     def advance(self) -> None:
@@ -77,13 +80,17 @@ class DecodeBatch:
         own_values[:, :, -1:] = value
 
         rows, heads, _, width = key.shape
-        query_bhgd = query.reshape(rows, heads, -1, width) * (scale or width**-0.5)
-        own_scores = query_bhgd @ own_keys.mT
-        if self._is_padded:
-            padding = self._padding_bt[:, None, None, : self._length].to(query.device)
-            own_scores.masked_fill_(padding, -torch.inf)
+        query_bhgd = query.reshape(rows, heads, -1, width)
+        padding = self._padding_bt[:, None, None, : self._length].to(query.device)
+        if not shared_keys.shape[1]:
+            output = scaled_dot_product_attention(
+                query_bhgd, own_keys, own_values, padding, scale=scale
+            )
+            return output.reshape(rows, 1, query.shape[1], -1)
+
+        query_bhgd = query_bhgd * (scale or width**-0.5)
         shared_scores = torch.einsum("bhgd,hsd->bhgs", query_bhgd, shared_keys)
-        scores = torch.cat([shared_scores, own_scores], dim=-1)
+        scores = torch.cat([shared_scores, query_bhgd @ own_keys.mT + padding], dim=-1)
         weights = scores.softmax(-1, dtype=torch.float32).to(query.dtype)
         shared_weights, own_weights = weights.split([shared_keys.shape[1], self._length], dim=-1)
         output = own_weights @ own_values

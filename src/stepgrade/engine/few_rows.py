@@ -1,9 +1,12 @@
 """Linear layers for decoding on a CPU, where a pass has only a few rows.
 
-An ordinary matrix product rearranges the weights on every call, which for a few rows costs more
-than the arithmetic. oneDNN can do that once, at the price of a second copy.
+Such a pass spends its time fetching and rearranging the weights, not on arithmetic. A second copy
+is therefore arranged once. Most checkpoints are saved in 16 bits, so that copy can be half the size
+and lose nothing: each weight is widened as it is read, and all arithmetic stays in float32.
 """
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import psutil
@@ -14,6 +17,7 @@ _MAX_ROWS = 64
 _MIN_WEIGHTS = 100_000  # below this, the call costs more than it saves
 _TYPICAL_ROWS = 8
 _SHARE_OF_FREE_MEMORY = 0.4
+_FLOAT32_ROUNDING = 2**-24
 
 
 def prepack_linear_layers(model: torch.nn.Module) -> None:
@@ -31,12 +35,26 @@ def prepack_linear_layers(model: torch.nn.Module) -> None:
     )
     size = sum(layer.weight.nbytes for layer in layers)
     if is_supported and size < _SHARE_OF_FREE_MEMORY * psutil.virtual_memory().available:
-        for layer in layers:
-            packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), _TYPICAL_ROWS)
-            layer.forward = partial(_forward, layer.weight, layer.bias, packed)  # type: ignore
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            for layer, packed in zip(layers, pool.map(_pack, layers), strict=True):
+                layer.forward = partial(_forward, layer.weight, layer.bias, packed)  # type: ignore
 
 
-def _forward(weight: Tensor, bias: Tensor | None, packed: Tensor, inputs: Tensor) -> Tensor:
-    if torch.is_grad_enabled() or not 1 < inputs.numel() // inputs.shape[-1] <= _MAX_ROWS:
+@torch.no_grad()
+def _pack(layer: torch.nn.Linear) -> Callable[[Tensor], Tensor]:
+    weight, bias = layer.weight.detach(), layer.bias
+    has_fbgemm = torch.backends.quantized.engine in ("x86", "fbgemm")
+    if has_fbgemm and torch.dist(weight, weight.half()) <= _FLOAT32_ROUNDING * weight.norm():
+        halved = torch.ops.quantized.linear_prepack_fp16(weight, bias)
+        product = torch.ops.quantized.linear_dynamic_fp16.default
+        return lambda inputs: product(inputs, halved)
+    whole = torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS)
+    return lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs, whole, bias, "none", [], "")
+
+
+def _forward(
+    weight: Tensor, bias: Tensor | None, packed: Callable[[Tensor], Tensor], inputs: Tensor
+) -> Tensor:
+    if torch.is_grad_enabled() or inputs.numel() > _MAX_ROWS * inputs.shape[-1]:
         return torch.nn.functional.linear(inputs, weight, bias)
-    return torch.ops.mkldnn._linear_pointwise(inputs, packed, bias, "none", [], "")
+    return packed(inputs)
