@@ -208,3 +208,14 @@ def test_scores_that_are_not_probabilities_are_refused():
     rows = [Trace(problem=str(n), steps=["s"], score=n, correct=n > 3) for n in range(8)]
     with pytest.raises(InputError, match="'score' is 2, and a calibration maps scores from 0 to 1"):
         calibrate(rows)
+
+
+@pytest.mark.parametrize("fitted_to", ["new", "old", None])
+def test_a_calibration_of_other_weights_is_announced(tmp_path, notices, fitted_to):
+    source = {"name": "rule"} | ({"revision": fitted_to} if fitted_to else {})
+    rows = [{**record, "scored_by": {"verifiers": [source]}} for record in simulated(60)]
+    calibrate(traces(rows)).save(tmp_path / "calibration.json")
+    verifier = RuleVerifier(len)
+    verifier.details["revision"] = "new"
+    apply_calibrations([verifier], [tmp_path / "calibration.json"])
+    assert any("Calibrate again" in notice for notice in notices) == (fitted_to != "new")

@@ -55,6 +55,7 @@ def calibrate(
         raise UsageError(f"The held-out share must be between 0 and 1, not {held_out:g}.")
     given = _scored(list(traces), verifier)
     name = verifier_behind(given)
+    scorer = row_checks.scorings(given)[0].verifiers[0] if name else None
     rows = _labelled(given)
     held = _held_out_problems(rows, held_out, seed)
     fitting = [row for row in rows if row.pool_key not in held]
@@ -65,6 +66,7 @@ def calibrate(
         false_alarm_rate=false_alarm_rate,
         knots=_fit_knots(Verdicts(fitting)),
         fitted_on=fingerprint(fitting),
+        revision=getattr(scorer, "revision", None),
     )
 
     mapped = [_mapped(row, calibration) for row in rows]
@@ -72,8 +74,7 @@ def calibrate(
         (case for case in threshold_cases(mapped) if case.pool_key not in held),
         false_alarm_rate=false_alarm_rate,
     )
-    scorings = row_checks.scorings(given)
-    own_threshold = scorings[0].verifiers[0].threshold if name else DEFAULT_THRESHOLD
+    own_threshold = scorer.threshold if scorer else DEFAULT_THRESHOLD
     before, after = _report(rows, held, own_threshold, seed), _report(mapped, held, threshold, seed)
     report = CalibrationReport(
         problems=len(held),

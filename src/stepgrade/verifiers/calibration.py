@@ -42,6 +42,8 @@ class Calibration(BaseModel):
     # (score, calibrated score), joined by lines that are straight in log-odds.
     knots: list[tuple[Probability, Probability]]
     fitted_on: list[int] = []
+    # Of a verifier whose weights come with stepgrade, and so can change under one name.
+    revision: str | None = None
 
     @field_validator("knots")
     @classmethod
@@ -124,6 +126,12 @@ def apply_calibrations(members: Sequence[Verifier], paths: Iterable[str | PathLi
         member = _owner(calibration, members, str(path))
         if member.calibration is not None:
             raise UsageError(f"{member.name} has a calibration already. Leave out {path}.")
+        if member.details.get("revision", calibration.revision) != calibration.revision:
+            logger.warning(
+                "%s was not fitted to this release's weights of %s. Calibrate again.",
+                path,
+                member.name,
+            )
         member.calibration = calibration
         member.threshold = calibration.threshold
         member.details["calibration"] = {"file": str(path), "fitted_on": calibration.fitted_on}
