@@ -109,3 +109,9 @@ def test_other_architectures(tmp_path, notices, model_type, changes, is_plain):
     train(task(), base, tmp_path / "out", **FAST)
     assert any("plain path" in notice for notice in notices) == is_plain
     assert unseen_auc(tmp_path / "out") > 0.9
+
+
+def test_whoever_can_read_the_config_can_read_the_weights(tiny_lm, tmp_path):
+    train(task(4), tiny_lm, tmp_path / "out", tune="lora", epochs=1)
+    modes = {file.stat().st_mode for file in (tmp_path / "out").rglob("*.*")}
+    assert modes == {(tmp_path / "out" / "config.json").stat().st_mode}

@@ -87,6 +87,8 @@ class Workspace:
 
     def publish(self) -> None:
         """Put the staged checkpoint in the output's place."""
+        for weights in self.staging.rglob("*.safetensors"):  # written for their owner alone
+            shutil.copymode(self.staging / RESULT_FILE, weights)
         shutil.rmtree(self._previous, ignore_errors=True)
         if self.output.exists():
             self.output.rename(self._previous)
