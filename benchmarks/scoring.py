@@ -1,9 +1,9 @@
 """Scoring on the engine against plain transformers in padded batches, side by side.
 
-    python benchmarks/scoring.py                      # SmolLM2-135M on a CPU
-    python benchmarks/scoring.py --shape 7b --device cuda   # random weights in a 7B shape
+    python benchmarks/scoring.py
+    python benchmarks/scoring.py --shape 7b --device cuda --precision bfloat16
 
-The head is random, which changes no timing. Both sides tokenise inside the timed part.
+Both sides tokenise inside the timed part.
 """
 
 import argparse
@@ -15,24 +15,15 @@ from pathlib import Path
 
 import psutil
 import torch
-from transformers import AutoConfig, AutoModelForTokenClassification, AutoTokenizer
+from shapes import SHAPES, SMALL_MODEL, save_prm
+from transformers import AutoModelForTokenClassification, AutoTokenizer
 
 import stepgrade
 from stepgrade.engine import pack_tree
 from stepgrade.engine.quiet import quiet_transformers
 from stepgrade.files import read_traces
 from stepgrade.trace import Trace, group_pools
-from stepgrade.verifiers.neural import Layout
 
-SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-QWEN_7B = {
-    "hidden_size": 3584,
-    "num_hidden_layers": 28,
-    "num_attention_heads": 28,
-    "num_key_value_heads": 4,
-    "intermediate_size": 18944,
-    "vocab_size": 152064,
-}
 BATCH = 8
 
 Calls = list[list[Trace]]
@@ -41,9 +32,9 @@ Calls = list[list[Trace]]
 class Plain:
     """The usual script: pad, run every solution from its start, read the separators."""
 
-    def __init__(self, folder: Path, device: str) -> None:
+    def __init__(self, folder: Path, device: str, precision: str) -> None:
         self.tokenizer = AutoTokenizer.from_pretrained(folder)
-        self.model = AutoModelForTokenClassification.from_pretrained(folder, dtype=torch.float32)
+        self.model = AutoModelForTokenClassification.from_pretrained(folder, dtype=precision)
         self.model.to(device).eval()
 
     def encode(self, trace: Trace) -> tuple[list[int], list[int]]:
@@ -74,7 +65,7 @@ class Plain:
             inputs = {"input_ids": [rows[i] for i in some]}
             padded = self.tokenizer.pad(inputs, padding_side="right", return_tensors="pt")
             logits = self.model(**padded.to(self.model.device), use_cache=False).logits
-            for i, row in zip(some, logits.softmax(-1), strict=True):
+            for i, row in zip(some, logits.float().softmax(-1), strict=True):
                 scores[i] = row[positions[i], 1].tolist()
         return [scores[i] for i in range(len(rows))]
 
@@ -147,49 +138,37 @@ def watch_memory(folder: Path, device: str, pools: Calls, cache_mb: int = 128) -
             )
 
 
-def save_model(folder: Path, shape: str, device: str) -> None:
-    torch.manual_seed(0)
-    if shape == "7b":
-        with torch.device(device):
-            config = AutoConfig.for_model("qwen2", **QWEN_7B)
-            model = AutoModelForTokenClassification.from_config(config, dtype=torch.bfloat16)
-    else:
-        model = AutoModelForTokenClassification.from_pretrained(SMALL_MODEL)
-    model.save_pretrained(folder)
-    AutoTokenizer.from_pretrained(SMALL_MODEL).save_pretrained(folder)
-    Layout().save(folder)
-
-
 def main() -> None:
     works = ["pools", "beam", "unrelated", "memory"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
-    parser.add_argument("--shape", choices=["135m", "7b"], default="135m")
+    parser.add_argument("--shape", choices=["135m", *SHAPES], default="135m")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--precision", choices=["float32", "bfloat16"], default="float32")
     parser.add_argument("--pools", type=int, default=5)
     parser.add_argument("--only", nargs="+", choices=works, default=works)
     options = parser.parse_args()
     pools = group_pools(read_traces(options.data / "pools" / "gsm8k-100x32.jsonl.gz"))
 
     with tempfile.TemporaryDirectory() as name, quiet_transformers():
-        folder, device = Path(name), options.device
-        save_model(folder, options.shape, device)
+        device, chosen = options.device, options.precision
+        folder = save_prm(options.shape.replace("135m", SMALL_MODEL), Path(name), device)
         if "memory" in options.only:
             watch_memory(folder, device, pools[: 10 * options.pools])
-        plain = Plain(folder, device)
+        plain = Plain(folder, device, chosen)
         verifiers = {
             precision: stepgrade.load_verifier(folder, device=device, precision=precision)
-            for precision in (["float32", "int8"] if device == "cpu" else ["float32"])
+            for precision in ([chosen, "int8"] if device == "cpu" else [chosen])
         }
         for warm_up in [plain.score, *(verifier.grade for verifier in verifiers.values())]:
             warm_up(pools[-1][:2])
-        float32 = {"float32": verifiers["float32"]}
+        alike = {chosen: verifiers[chosen]}
         if "pools" in options.only:
             compare("pools of 32", pools[: options.pools], plain, verifiers)
         if "beam" in options.only:
-            compare("beam", beam_calls(pools[0]), plain, float32)
+            compare("beam", beam_calls(pools[0]), plain, alike)
         if "unrelated" in options.only:
-            compare("unrelated", [[pool[0] for pool in pools[:24]]], plain, float32)
+            compare("unrelated", [[pool[0] for pool in pools[:24]]], plain, alike)
 
 
 if __name__ == "__main__":

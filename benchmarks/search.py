@@ -2,6 +2,7 @@
 
     python benchmarks/search.py beam
     python benchmarks/search.py best-of-16
+    python benchmarks/search.py beam --model 7b --device cuda --precision bfloat16
 
 SmolLM2-135M is the policy, and under a random head the PRM. stepgrade runs first. The usual loop
 then does all its own work but is made to draw the same tokens, so both generate exactly as many.
@@ -20,8 +21,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from scoring import SMALL_MODEL, Plain
-from transformers import AutoModelForCausalLM, AutoModelForTokenClassification, AutoTokenizer
+from scoring import Plain
+from shapes import MODEL_HELP, SMALL_MODEL, language_model, save_prm
+from transformers import AutoModelForCausalLM
 
 import stepgrade
 from stepgrade.engine import Generation
@@ -29,20 +31,12 @@ from stepgrade.engine.quiet import quiet_transformers
 from stepgrade.files import read_traces
 from stepgrade.policies import load_policy
 from stepgrade.search import solve
-from stepgrade.verifiers.neural import Layout
 
 TEMPERATURE = 0.8
 WORKLOADS = {
     "beam": {"search": "beam", "budget": 8, "width": 4},
     "best-of-16": {"search": "best-of-n", "budget": 16, "rule": "majority"},
 }
-
-
-def save_prm(model: str, folder: Path) -> None:
-    torch.manual_seed(0)
-    AutoModelForTokenClassification.from_pretrained(model, num_labels=2).save_pretrained(folder)
-    AutoTokenizer.from_pretrained(model).save_pretrained(folder)
-    Layout().save(folder)
 
 
 def spy(owner: Any, method: str, keep: Callable[[Any, Any], None]) -> None:
@@ -85,23 +79,22 @@ def generate_again(model: Any, tokenizer: Any, drawn: list[Generation], *, as_co
 
 
 def timed(work: Callable[[], Any]) -> float:
-    """With OMP_NUM_THREADS=1 this is CPU time, which other work on the machine hardly disturbs."""
-    clock = time.process_time if torch.get_num_threads() == 1 else time.perf_counter
-    start = clock()
+    start = time.perf_counter()
     work()
-    return clock() - start
+    return time.perf_counter() - start
 
 
-def compare(arguments: argparse.Namespace, prm_folder: Path) -> None:
+def compare(arguments: argparse.Namespace, folder: Path) -> None:
     is_beam, device = arguments.workload == "beam", arguments.device
-    hardware = {"device": device, "precision": "float32"}
+    hardware = {"device": device, "precision": arguments.precision}
+    name = language_model(arguments.model, folder / "policy", device)
     step_end = {"line": "\n", "paragraph": "\n\n"}[arguments.steps]
-    policy = load_policy(arguments.model, temperature=TEMPERATURE, step_end=step_end, **hardware)
-    model = AutoModelForCausalLM.from_pretrained(arguments.model, dtype=torch.float32).to(device)
+    policy = load_policy(name, temperature=TEMPERATURE, step_end=step_end, **hardware)
+    model = AutoModelForCausalLM.from_pretrained(name, dtype=arguments.precision).to(device)
     verifier = stepgrade.load_verifier("exact")
     if is_beam:
-        save_prm(arguments.model, prm_folder)
-        verifier, plain = stepgrade.load_verifier(prm_folder, **hardware), Plain(prm_folder, device)
+        prm = save_prm(arguments.model, folder / "prm", device)
+        verifier, plain = stepgrade.load_verifier(prm, **hardware), Plain(prm, **hardware)
 
     rounds: list[list[Generation]] = []
     scorings: list[list[stepgrade.Trace]] = []
@@ -144,8 +137,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("workload", choices=WORKLOADS)
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
-    parser.add_argument("--model", default=SMALL_MODEL)
+    parser.add_argument("--model", default=SMALL_MODEL, help=MODEL_HELP)
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--precision", choices=["float32", "bfloat16"], default="float32")
     parser.add_argument("--problems", type=int, default=2, help="the first of GSM8K's test set")
     parser.add_argument("--steps", choices=["line", "paragraph"], default="line")
     parser.add_argument("--max-tokens", type=int, default=256)

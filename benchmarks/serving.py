@@ -132,14 +132,13 @@ def load(pools: list[list[Trace]], clients: int, seconds: float) -> None:
 
 def neural(pools: list[list[Trace]], clients: int, model: str | None) -> None:
     """The two sides take turns, two pools at a time, so that a busy moment hits both."""
-    from scoring import SMALL_MODEL
-    from search import save_prm
+    from shapes import SMALL_MODEL, save_prm
 
     from stepgrade.engine.quiet import quiet_transformers
 
     with tempfile.TemporaryDirectory() as folder:
         with quiet_transformers():
-            save_prm(model or SMALL_MODEL, Path(folder))
+            save_prm(model or SMALL_MODEL, Path(folder), "cpu")
         verifier = stepgrade.load_verifier(folder)
         with serving(folder) as served:
             warm_up = verifier.score([Trace(problem="Warm up.", steps=["1 + 1 = 2"], answer="2")])

@@ -9,6 +9,7 @@ import argparse
 import random
 import resource
 import sys
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
@@ -16,6 +17,7 @@ from multiprocessing import get_context, set_forkserver_preload
 from pathlib import Path
 
 import torch
+from shapes import MODEL_HELP, SMALL_MODEL, language_model
 
 from stepgrade.engine import Checkpoint, Runtime, enable_packing
 from stepgrade.files import read_traces
@@ -116,11 +118,18 @@ def main():
     set_forkserver_preload(["stepgrade.training.run"])
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=DATA)
-    parser.add_argument("--base", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--base", default=SMALL_MODEL, help=MODEL_HELP)
     parser.add_argument("--layers", type=int, default=2)
     parser.add_argument("--tokens", type=int, default=16_000, help="tokens to time for each side")
     parser.add_argument("--device", default="auto")
     arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        device = Runtime(device=arguments.device).torch_device().type
+        arguments.base = language_model(arguments.base, Path(folder), device)
+        compare_both(arguments)
+
+
+def compare_both(arguments):
     layers = {"layers": arguments.layers, "top_layers": arguments.layers}
     options = TrainingOptions(tune="all", device=arguments.device, **layers)
     encoder = make_encoder(Checkpoint(arguments.base), layout_for(options, arguments.base))
