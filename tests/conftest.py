@@ -16,6 +16,12 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 OPT_IN_MARKERS = ("published", "gpu")
 
 
+def pytest_configure(config):
+    """The other tests compare float32 numbers, and a GPU would be chosen in half precision."""
+    if not any(name in config.option.markexpr for name in OPT_IN_MARKERS):
+        os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")
+
+
 def pytest_collection_modifyitems(config, items):
     """Tests that need published weights or a GPU run only when `-m` asks for them."""
     unasked = [name for name in OPT_IN_MARKERS if name not in config.option.markexpr]
