@@ -16,6 +16,7 @@ from transformers import PreTrainedModel
 from stepgrade.engine.architecture import enable_packing
 from stepgrade.engine.cache import PrefixCache
 from stepgrade.engine.int8 import quantize_linear_layers
+from stepgrade.engine.many_rows import widen_linear_layers
 from stepgrade.engine.packing import Branch, branch_inputs, depth_first
 from stepgrade.engine.prefix_tree import Ints
 from stepgrade.errors import ModelError
@@ -62,6 +63,7 @@ class Engine:
         self.packing = enable_packing(model)
         if int8:
             quantize_linear_layers(self.backbone)
+        widen_linear_layers(self.backbone)
         self.cache = PrefixCache(self.packing.token_state, _budget_bytes(cache_mb, self.device))
         # A CPU gains nothing from larger passes, whose activations outgrow its caches.
         self.batch_tokens = batch_tokens or (2048 if self.device.type == "cpu" else 8192)

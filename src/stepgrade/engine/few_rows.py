@@ -7,14 +7,16 @@ and lose nothing: each weight is widened as it is read, and all arithmetic stays
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from functools import partial
 
 import psutil
 import torch
 from torch import Tensor
 
+from stepgrade.engine.many_rows import large_linear_layers
+
 _MAX_ROWS = 64
-_MIN_WEIGHTS = 100_000  # below this, the call costs more than it saves
 _TYPICAL_ROWS = 8
 _SHARE_OF_FREE_MEMORY = 0.4
 _FLOAT32_ROUNDING = 2**-24
@@ -22,14 +24,7 @@ _FLOAT32_ROUNDING = 2**-24
 
 def prepack_linear_layers(model: torch.nn.Module) -> None:
     """Where the processor and the memory allow. The weights must not change afterwards."""
-    layers = [
-        layer
-        for layer in model.modules()
-        if type(layer) is torch.nn.Linear
-        and "forward" not in vars(layer)  # accelerate's hook, which moves the weights
-        and (layer.weight.device.type, layer.weight.dtype) == ("cpu", torch.float32)
-        and layer.weight.numel() >= _MIN_WEIGHTS
-    ]
+    layers = large_linear_layers(model)
     is_supported = torch.backends.mkldnn.is_available() and (
         torch.backends.cpu.get_cpu_capability().startswith("AVX")
     )
@@ -37,7 +32,7 @@ def prepack_linear_layers(model: torch.nn.Module) -> None:
     if is_supported and size < _SHARE_OF_FREE_MEMORY * psutil.virtual_memory().available:
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             for layer, packed in zip(layers, pool.map(_pack, layers), strict=True):
-                layer.forward = partial(_forward, layer.weight, layer.bias, packed)  # type: ignore
+                layer.forward = partial(_forward, copy(layer), packed)  # type: ignore
 
 
 @torch.no_grad()
@@ -52,9 +47,7 @@ def _pack(layer: torch.nn.Linear) -> Callable[[Tensor], Tensor]:
     return lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs, whole, bias, "none", [], "")
 
 
-def _forward(
-    weight: Tensor, bias: Tensor | None, packed: Callable[[Tensor], Tensor], inputs: Tensor
-) -> Tensor:
+def _forward(plain: torch.nn.Linear, packed: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
     if torch.is_grad_enabled() or inputs.numel() > _MAX_ROWS * inputs.shape[-1]:
-        return torch.nn.functional.linear(inputs, weight, bias)
+        return plain.forward(inputs)
     return packed(inputs)

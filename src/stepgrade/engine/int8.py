@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
+from stepgrade.engine.many_rows import is_plain_linear
 from stepgrade.errors import UsageError
 
 _ZERO_POINT = 128
@@ -81,7 +82,7 @@ def _channel_sizes(backbone: PreTrainedModel) -> dict[torch.nn.Module, Tensor]:
         relative = rows / rows.amax(-1, keepdim=True).clamp_min(_TINY)
         sizes[layer] = relative.square().mean(0).sqrt().clamp_min(1e-3) ** _SMOOTHING
 
-    linear = [module for module in backbone.modules() if type(module) is torch.nn.Linear]
+    linear = [module for module in backbone.modules() if is_plain_linear(module)]
     hooks = [layer.register_forward_pre_hook(measure) for layer in linear]
     common = min(backbone.get_input_embeddings().num_embeddings, 2000)
     tokens = torch.randint(common, (1, 128), generator=torch.Generator().manual_seed(0))

@@ -9,6 +9,7 @@ from transformers import PreTrainedModel
 from transformers.pytorch_utils import Conv1D
 
 from stepgrade.engine import Checkpoint, Runtime, enable_packing
+from stepgrade.engine.many_rows import widen_linear_layers
 from stepgrade.errors import ModelError, UsageError
 from stepgrade.training.options import TrainingOptions
 
@@ -31,6 +32,7 @@ def load_tunable(checkpoint: Checkpoint, runtime: Runtime, options: TrainingOpti
     is_implicit = options.objective == "implicit"
     model = (runtime.load_language_model if is_implicit else runtime.load_backbone)(checkpoint)
     _remove_dropout(model)
+    widen_linear_layers(model)
     model.requires_grad_(options.tune == "all" and not options.top_layers)
     if not (options.layers or options.top_layers or options.tune == "lora"):
         return Tunable(model, [], None)

@@ -1,0 +1,79 @@
+"""Linear layers for long passes on an AMD processor with AVX-512.
+
+torch multiplies float32 matrices with Intel's MKL, which leaves those instructions unused there.
+oneDNN, which torch also holds, uses them. No weight is copied, and the arithmetic stays in float32.
+"""
+
+from typing import Any, TypeGuard
+
+import torch
+from torch import Tensor
+
+_MIN_ROWS = 64
+# oneDNN compiles and keeps a kernel for each shape, so any number of rows would cost about 1 GB.
+_ROW_MULTIPLE = 32
+_MIN_WEIGHTS = 100_000  # below this, the call costs more than it saves
+
+
+def is_plain_linear(module: torch.nn.Module) -> TypeGuard[torch.nn.Linear]:
+    """Not another library's subclass, such as a quantised one."""
+    return type(module) in (torch.nn.Linear, _WideLinear)
+
+
+def large_linear_layers(model: torch.nn.Module) -> list[torch.nn.Linear]:
+    """Those in float32 on the CPU, which another kernel may serve."""
+    return [
+        layer
+        for layer in model.modules()
+        if is_plain_linear(layer)
+        and "forward" not in vars(layer)  # accelerate's hook, which moves the weights
+        and (layer.weight.device.type, layer.weight.dtype) == ("cpu", torch.float32)
+        and layer.weight.numel() >= _MIN_WEIGHTS
+    ]
+
+
+def widen_linear_layers(model: torch.nn.Module) -> None:
+    if _is_onednn_faster():
+        for layer in large_linear_layers(model):
+            layer.__class__ = _WideLinear
+
+
+def _is_onednn_faster() -> bool:
+    # Of the processors with AVX-512, only AMD's have SSE4a.
+    has = torch.cpu.get_capabilities()
+    return torch.backends.mkldnn.is_available() and all(map(has.get, ["avx512_f", "sse4a"]))
+
+
+class _WideLinear(torch.nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        is_plain = input.is_cpu and input.dtype == self.weight.dtype == torch.float32
+        is_long = input.numel() > _MIN_ROWS * self.in_features
+        if is_plain and is_long and not torch.is_autocast_enabled("cpu"):
+            return _Linear.apply(input, self.weight, self.bias)
+        return super().forward(input)
+
+
+def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    rows = inputs.flatten(0, -2)
+    padded = torch.nn.functional.pad(rows, (0, 0, 0, -len(rows) % _ROW_MULTIPLE))
+    outputs = torch.ops.mkldnn._linear_pointwise(padded, weight, bias, "none", [], "")
+    # Not a view: autograd would forbid a model to change that in place.
+    return outputs.resize_(*inputs.shape[:-1], len(weight))
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(inputs if weight.requires_grad else None, weight)
+        return _product(inputs, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        (gradient,), (inputs, weight) = gradients, context.saved_tensors
+        rows = gradient.flatten(0, -2)
+        for_inputs, for_weight, for_bias = context.needs_input_grad
+        return (
+            _product(gradient, weight.T) if for_inputs else None,
+            rows.T @ inputs.flatten(0, -2) if for_weight else None,
+            rows.sum(0) if for_bias else None,
+        )
