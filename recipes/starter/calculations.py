@@ -68,7 +68,7 @@ def _put(values: tuple, index: int, value: object) -> tuple:
     return (*values[:index], value, *values[index + 1 :])
 
 
-def _near(value: Fraction, rng: random.Random) -> Fraction:
+def near(value: Fraction, rng: random.Random) -> Fraction:
     """Another number that is as long and as round."""
     digits = number(value).replace(".", "").strip("0")
     unit = value / int(digits)
@@ -86,11 +86,18 @@ def _mistakes(
                 yield replace(right, operators=_put(right.operators, index, operator))
     elif kind == "arithmetic":
         yield replace(right, slip=rng.choice([-10, -3, -2, -1, 1, 2, 3, 10]))
+    elif kind == "order":
+        yield replace(right, operands=right.operands[::-1])
+    elif kind == "dropped":
+        if len(right.operands) > 2:
+            yield Calculation(right.operands[:-1], right.operators[:-1])
+    elif kind == "extra":
+        for other in known:
+            for operator in "+-*" if other not in right.operands else "":
+                yield Calculation((*right.operands, other), (*right.operators, operator))
     else:
         for index, operand in enumerate(right.operands):
-            misread = [
-                one for one in [_near(operand, rng)] if operand in known and one not in known
-            ]
+            misread = [one for one in [near(operand, rng)] if operand in known and one not in known]
             unused = [one for one in known if one not in right.operands]
             for other in unused if kind == "quantity" else misread:
                 yield replace(right, operands=_put(right.operands, index, other))
@@ -99,26 +106,32 @@ def _mistakes(
 class Mistakes:
     """Draws wrong twins whose operators, over a whole file, are as common as the right ones'."""
 
-    def __init__(self) -> None:
+    def __init__(self, ragged: float = 0.0) -> None:
+        self._ragged = ragged
         self._surplus: Counter[str] = Counter()
 
     def draw(
         self, right: Calculation, kind: str, known: Sequence[Fraction], rng: random.Random
     ) -> Calculation | None:
-        """`kind`: operator, quantity (another known one), misread (one never given), arithmetic."""
+        """`kind`: operator, quantity (another known one), misread (one never given), arithmetic,
+        order, dropped (the last term) or extra (a known quantity as one more term).
+        """
         largest = 10 * max(*known, right.result)
+        # Real mistakes sometimes show in a ragged result, but most twins must need the problem.
+        places = 100 if right.result.denominator > 1 or rng.random() < self._ragged else 1
         candidates = [
             wrong
             for wrong in _mistakes(right, kind, known, rng)
-            # A negative, ragged or huge result would give the twin away without the problem.
             if 0 < wrong.result < largest
             and wrong.result != right.result
-            and (wrong.result * (1 if right.result.denominator == 1 else 100)).denominator == 1
+            and (wrong.result * places).denominator == 1
         ]
         rng.shuffle(candidates)
         if not candidates:
             return None
         wrong = min(candidates, key=lambda one: sum(self._surplus[sign] for sign in one.operators))
+        if kind != "operator":
+            return wrong
         surplus = self._surplus.copy()
         surplus.update(wrong.operators)
         surplus.subtract(right.operators)

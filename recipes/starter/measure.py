@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from calculations import Mistakes
+from drills import drill
 from prepare import DATA, read
 from sklearn.metrics import roc_auc_score
-from synthetic import drill, word_problem
+from synthetic import reference_lines, word_problem
 
 from stepgrade import Trace, Verifier, load_verifier
 from stepgrade.evaluation import audit, evaluate_steps
@@ -88,8 +89,15 @@ def step_sets(
         yield f"Wrong operation, asked {name}", [Trace(**row) for row in twins]
     trained = {row["problem"] for row in read(data / "step-labels/mr-gsm8k.jsonl.gz")}
     unseen = [row for row in read(data / "gsm8k/test.jsonl") if row["question"] not in trained]
-    twins = (row for one in unseen[:400] for row in word_problem(one, mistakes, rng, ["operator"]))
-    swapped = [Trace(**row) for row in twins if row["kind"] == "operator"]
+    swapped = []
+    for one in unseen[:200]:
+        lines = reference_lines(one)
+        sound, *twins = word_problem(one["question"], lines, mistakes, rng, ["operator"])
+        for twin in twins:
+            # Only the step that has a twin is labelled, so that position and length say nothing.
+            labels = [*twin["labels"][:-1], True]
+            right = {**twin, "steps": sound["steps"][: len(labels)], "labels": labels}
+            swapped += [Trace(**right), Trace(**twin)]
     yield "Wrong operation in GSM8K test solutions", swapped
 
 

@@ -10,7 +10,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from calculations import Mistakes
-from synthetic import Row, drill, word_problem
+from drills import drill
+from styles import Row, Style
+from synthetic import misplaced, reference_lines, word_problem
 
 from stepgrade.seeds import derive_seed
 
@@ -23,16 +25,15 @@ NEVER_TRAINED_ON = (
     "pools/gsm8k-100x32.jsonl.gz",
     "pools/gsm8k-250x32.scored.jsonl.gz",
 )
-# Problems from each source, for training and for validation: what an hour of one core affords.
-PROBLEMS = {
-    "prm800k": (640, 70),
-    "mr-gsm8k": (300, 60),
-    "gsm8k-synthetic": (1150, 70),
-    "drill-synthetic": (1500, 120),
-}
-# Most trees are cut short, to afford more problems. Some run deep, as real solutions do.
-TREE_CHARACTERS = (800, 2000, 5000)
-MAX_ALTERNATIVES = 8
+VALIDATION_PROBLEMS = {"prm800k": 90, "mr-gsm8k": 180}
+RAGGED_SHARE = 0.3
+# What an hour and a half of two cores affords.
+WORKED_PROBLEMS = 1500
+DRILLS = 900
+MAX_ALTERNATIVES = 4
+USUAL_DEPTH = 24
+DEEP_SHARE = 0.2
+MAX_STEP_CHARACTERS = 350
 
 
 def read(path: Path) -> list[Row]:
@@ -47,64 +48,73 @@ def key(problem: str) -> str:
     return re.sub(r"\W", "", problem).casefold()
 
 
-def by_problem(rows: Iterable[Row]) -> list[list[Row]]:
+def split(name: str, rows: Iterable[Row], excluded: set[str]) -> tuple[list[Row], list[Row]]:
+    """Training and validation rows, split by problem before any twin is made."""
     groups = defaultdict(list)
     for row in rows:
         groups[key(row["problem"])].append(row)
-    return list(groups.values())
+    problems = sorted(groups.keys() - excluded, key=lambda one: derive_seed("starter", one))
+    parts = problems[VALIDATION_PROBLEMS[name] :], problems[: VALIDATION_PROBLEMS[name]]
+    training, validation = ([row for one in part for row in groups[one]] for part in parts)
+    return training, validation
 
 
-def prm800k(data: Path, rng: random.Random) -> Iterator[list[Row]]:
-    for rows in by_problem(read(data / "prm800k/phase1_train.jsonl.gz")):
-        if len(rows[0]["problem"]) > 500:
+def pruned(rated: list[Row], rng: random.Random) -> Iterator[Row]:
+    """Every problem, with fewer alternatives for each step. Only some trees keep their depth."""
+    paths = [(row["problem"], *row["steps"]) for row in rated]
+    continued = {path[:end] for path in paths for end in range(2, len(path))}
+    is_deep = {problem: rng.random() < DEEP_SHARE for problem in sorted({p[0] for p in paths})}
+    alternatives: Counter[tuple[str, ...]] = Counter()
+    for row, path in rng.sample(list(zip(rated, paths, strict=True)), len(rated)):
+        is_too_deep = len(row["steps"]) > USUAL_DEPTH and not is_deep[row["problem"]]
+        if is_too_deep or len(path[-1]) > MAX_STEP_CHARACTERS:
             continue
-        rng.shuffle(rows)
-        budget = rng.choice(TREE_CHARACTERS)
-        paid: set[tuple[str, ...]] = set()
-        alternatives: Counter[tuple[str, ...]] = Counter()
-        kept = []
-        # One solution's tree at a time, from its root: prefixes are then paid for once.
-        for row in sorted(rows, key=lambda row: len(row["steps"])):
-            steps = tuple(row["steps"])
-            new = {steps[:end] for end in range(1, len(steps) + 1)} - paid
-            cost = sum(len(path[-1]) for path in new)
-            if alternatives[steps[:-1]] < MAX_ALTERNATIVES and cost <= min(budget, 300):
-                budget -= cost
-                paid |= new
-                alternatives[steps[:-1]] += 1
-                kept.append({**row, "source": "prm800k"})
-        yield kept
+        alternatives[path[:-1]] += path not in continued
+        if path in continued or alternatives[path[:-1]] <= MAX_ALTERNATIVES:
+            yield row
 
 
-def mr_gsm8k(data: Path, rng: random.Random) -> Iterator[list[Row]]:
-    for records in by_problem(read(data / "step-labels/mr-gsm8k.jsonl.gz")):
-        record = records[0]
-        steps = record["steps"] if record["label"] < 0 else record["steps"][: record["label"] + 1]
-        steps = [re.sub(r"<<[^>]*>>", "", step) for step in steps]
-        if rng.random() < 0.8:
-            steps = [re.sub(r"^Step \d+:\s*", "", step) for step in steps]
-        labels = [index != record["label"] for index in range(len(steps))]
-        if sum(map(len, [record["problem"], *steps])) < 900:
-            yield [
-                {
-                    "problem": record["problem"],
-                    "steps": steps,
-                    "labels": labels,
-                    "source": "mr-gsm8k",
-                }
-            ]
+def mr_gsm8k(data: Path) -> Iterator[Row]:
+    for record in read(data / "step-labels/mr-gsm8k.jsonl.gz"):
+        lines = [re.sub(r"<<[^>]*>>|^Step \d+:\s*", "", step) for step in record["steps"]]
+        first_error = record["label"] if record["label"] >= 0 else None
+        yield {"problem": record["problem"], "lines": lines, "first_error": first_error}
 
 
-def gsm8k_synthetic(data: Path, rng: random.Random) -> Iterator[list[Row]]:
+def restyled(solutions: Iterable[Row], rng: random.Random) -> Iterator[Row]:
+    """People's labels on models' solutions, each in a style of its own."""
+    for one in solutions:
+        style = Style.draw(one["problem"], rng)
+        yield style.row(one["problem"], one["lines"], one["first_error"])
+
+
+def twins(solutions: Iterable[Row], rng: random.Random) -> Iterator[Row]:
+    mistakes, previous = Mistakes(RAGGED_SHARE), None
+    for one in solutions:
+        if one["first_error"] is None:
+            sound, *wrong = word_problem(one["problem"], one["lines"], mistakes, rng)
+            yield from [sound, *wrong]
+            if previous and rng.random() < 0.1:
+                yield misplaced(sound["problem"], previous)
+            previous = sound
+
+
+def drills(count: int, rng: random.Random) -> Iterator[Row]:
     mistakes = Mistakes()
-    for record in read(data / "gsm8k/train.jsonl.gz"):
-        if len(record["question"]) < 260:
-            yield list(word_problem(record, mistakes, rng))
+    return (row for _ in range(count) for row in drill(mistakes, rng))
 
 
-def drill_synthetic(data: Path, rng: random.Random) -> list[list[Row]]:
-    mistakes = Mistakes()
-    return by_problem(row for _ in range(3000) for row in drill(mistakes, rng))
+def write(path: Path, sources: dict[str, Iterable[Row]]) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        for source, given in sources.items():
+            rows = [{**row, "source": source} for row in given]
+            labels = [label for row in rows for label in row["labels"] if label is not None]
+            wrong = sum(label in (False, "negative") for label in labels)
+            problems = len({row["problem"] for row in rows})
+            print(
+                f"{path.stem}, {source}: {problems} problems, {len(labels)} labels, {wrong} wrong"
+            )
+            file.writelines(json.dumps(row) + "\n" for row in rows)
 
 
 def main() -> None:
@@ -112,26 +122,28 @@ def main() -> None:
     parser.add_argument("output", type=Path, help="folder for train.jsonl and validation.jsonl")
     parser.add_argument("--data", type=Path, default=DATA)
     arguments = parser.parse_args()
-    data = arguments.data
+    data, rng = arguments.data, random.Random(0)
     excluded = {key(row["problem"]) for name in NEVER_TRAINED_ON for row in read(data / name)}
-    files: dict[str, list[Row]] = {"train": [], "validation": []}
-    sources = (prm800k, mr_gsm8k, gsm8k_synthetic, drill_synthetic)
-    for source, (name, (training, validation)) in zip(sources, PROBLEMS.items(), strict=True):
-        rng = random.Random(derive_seed("starter", name))
-        groups = [rows for rows in source(data, rng) if rows]
-        groups = [rows for rows in groups if key(rows[0]["problem"]) not in excluded]
-        rng.shuffle(groups)
-        parts = {"validation": groups[:validation], "train": groups[validation:][:training]}
-        for part, chosen in parts.items():
-            rows = [row for rows in chosen for row in rows]
-            files[part] += rows
-            labels = [label for row in rows for label in row["labels"] if label is not None]
-            wrong = sum(label in (False, "negative") for label in labels)
-            print(f"{name}, {part}: {len(chosen)} problems, {len(labels)} labels, {wrong} wrong")
+    rated, rated_held = split("prm800k", read(data / "prm800k/phase1_train.jsonl.gz"), excluded)
+    school, school_held = split("mr-gsm8k", mr_gsm8k(data), excluded)
+    worked = [
+        {"problem": record["question"], "lines": reference_lines(record), "first_error": None}
+        for record in read(data / "gsm8k/train.jsonl.gz")
+        if key(record["question"]) not in excluded
+    ]
+    training = {
+        "prm800k": pruned(rated, rng),
+        # The faulty solutions are few, and the only real mistakes at school level.
+        "mr-gsm8k": restyled(
+            school + [one for one in school if one["first_error"] is not None], rng
+        ),
+        "gsm8k-synthetic": twins(rng.sample(worked, WORKED_PROBLEMS), rng),
+        "drill-synthetic": drills(DRILLS, rng),
+    }
+    validation = {"prm800k": rated_held, "mr-gsm8k": restyled(school_held, rng)}
     arguments.output.mkdir(parents=True, exist_ok=True)
-    for part, rows in files.items():
-        lines = (json.dumps(row) + "\n" for row in rows)
-        (arguments.output / f"{part}.jsonl").write_text("".join(lines))
+    write(arguments.output / "train.jsonl", training)
+    write(arguments.output / "validation.jsonl", validation)
 
 
 if __name__ == "__main__":

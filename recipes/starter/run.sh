@@ -8,7 +8,7 @@ shift
 python "$recipe/prepare.py" "$work" "$@"
 stepgrade train "$work/train.jsonl" --validation "$work/validation.jsonl" -o "$work/model" \
     --base HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac \
-    --layers 18 --top-layers 9 --tune lora --lora-rank 16 --cache-dir "$work/cache" \
-    --epochs 1 --stop-after 638 --learning-rate 6e-4 --batch-tokens 640 --validate-every 250 \
-    --false-alarm-rate 0.02 --device cpu --seed 0
+    --layers 19 --top-layers 8 --tune lora --lora-rank 16 \
+    --epochs 1 --learning-rate 5e-4 --batch-tokens 1024 --row-tokens 1024 --validate-every 10000 \
+    --false-alarm-rate 0.03 --device cpu --seed 0
 python "$recipe/package.py" "$work/model"
