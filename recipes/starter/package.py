@@ -5,7 +5,7 @@ import hashlib
 import json
 from pathlib import Path
 
-from safetensors.torch import load_file, save, save_file
+from safetensors.torch import load_file, save
 
 from stepgrade.verifiers.neural.layout import LAYOUT_FILE, Layout
 from stepgrade.verifiers.starter.loading import FOLDER, WEIGHTS_FILE
@@ -24,7 +24,7 @@ def package(checkpoint: Path, folder: Path) -> None:
         "layers": str(json.loads((checkpoint / "config.json").read_bytes())["num_hidden_layers"]),
         "scale": str(config["lora_alpha"] / config["r"]),
     }
-    save_file(tensors, folder / WEIGHTS_FILE, metadata=about)
+    (folder / WEIGHTS_FILE).write_bytes(save(tensors, metadata=about))
     Layout.read(checkpoint / LAYOUT_FILE).save(folder)
 
 
