@@ -12,7 +12,7 @@ from stepgrade.trace import DEFAULT_THRESHOLD, Trace
 Aggregate = Callable[[Sequence[float], Sequence[str]], float]
 
 _STEP_LABEL = re.compile(r"^\W*+(?:step \d++|\d++[.)] )", re.IGNORECASE)
-_NUMBER = re.compile(r"\d++(?:[.,]\d++)*+")
+_NUMBER = re.compile(r"\d++(?>[.,]\d++)*+")
 _WORD = re.compile(r"[^\W\d]{4,}")
 _CORRECTION_STEPS = 3  # the second thought, and the work that follows it
 _MISTAKES_IN_REACH = 20  # of one correction, which keeps the time linear

@@ -10,7 +10,7 @@ from stepgrade.answers.symbolic import Verdict, compare_symbolically
 
 _OR = re.compile(r"[ ,(]*\bor\b(?: (?:maybe|perhaps|possibly))? ?")
 _CHOICE = re.compile(r"\(([A-J])\)(?!.*\b[A-J]\b)[ :]*+(.*)|([A-J])[).:] (?!.*\b[A-J]\b)(.*)")
-_WORDS = re.compile(r"(?:[^\W\d_]|[ '’])++")
+_WORDS = re.compile(r"(?>[^\W\d_]|[ '’])++")
 
 
 def same_answer(gold: str, prediction: str) -> bool:

@@ -19,7 +19,7 @@ from stepgrade.steps.thinking import ADMISSION, SECOND_THOUGHT, THINK_OPEN, repl
 MAX_ANSWER_CHARS = 1000
 _LABELS_TRIED = 20
 
-_END_TOKENS = re.compile(r"(?:\s*+(?:<\|\w++\|>|</s>|<eos>|<end_of_turn>|ки))++\s*+\Z")
+_END_TOKENS = re.compile(r"(?>\s*+(?:<\|\w++\|>|</s>|<eos>|<end_of_turn>|ки))++\s*+\Z")
 _BOX = re.compile(r"\\(?:boxed|fbox)(?![a-z])\s*+")
 _BRACE = re.compile(r"\\.|[{}]")
 _LISTING = re.compile(r"[\s,;]*+|[^.\n]*?(?:\band\b[^.\n]*+|[,;] ?\w{1,3} ?= ?)")
@@ -40,10 +40,10 @@ _NOT_ASSERTED = re.compile(
     r"\b(?:if|whether|suppose|assume|unless|check|verify)\b[^.,:\n]*+\Z", re.IGNORECASE
 )
 _FILLER = re.compile(
-    r"(?:[\s:,]|\*\*|(?:therefore|thus|indeed|then|just|simply|actually|also|still|either|option"
+    r"(?>[\s:,]|\*\*|(?:therefore|thus|indeed|then|just|simply|actually|also|still|either|option"
     r"|choice|approximately|about|exactly|equal to)\b)*+"
 )
-_SENTENCE = re.compile(rf"(?:{MATHS}|(?!\.(?:\s|\*\*|\Z)|</answer>)[^\n])*+")
+_SENTENCE = re.compile(rf"(?>{MATHS}|(?!\.(?:\s|\*\*|\Z)|</answer>)[^\n])*+")
 _CHOICE = re.compile(r"\([A-J]\)|(?:[B-HJ]|[AI](?! (?!or |and )[a-z]))(?=[.):,*]|\Z| [a-z(])")
 _STARTS_WITH_VALUE = re.compile(rf"(?:{MATHS}|{NUMBER})(?=[,;!*]|\Z| \(| [A-Za-z]{{2}})")
 # Words after a number that change its value, and so belong to the answer.
@@ -52,7 +52,7 @@ _QUALIFIER = re.compile(
     r"|and an? (?:half|third|quarter)\b.*|(?:over|to) [\d.]++)"
 )
 _SIGN_WORD = re.compile(r"^(?:minus|negative) (?=\d)")
-_SEVERAL = re.compile(rf"(?:{MATHS}|{NUMBER})(?:(?:,? and |,? or |, )(?:{MATHS}|{NUMBER}))++")
+_SEVERAL = re.compile(rf"(?:{MATHS}|{NUMBER})(?>(?:,? and |,? or |, )(?:{MATHS}|{NUMBER}))++")
 _PROSE_AFTER = re.compile(r"[,;]? \(?(?!or\b|and\b|pi\b|sqrt|sin|cos|tan|log|ln\b)[A-Za-z]{2,}\b")
 _WORDS = re.compile(r"[^\W\d]++(?:[ '-][^\W\d]++){0,3}")
 _NO_ANSWER = re.compile(
@@ -190,7 +190,7 @@ def _value(phrase: str, words: bool) -> str | None:
     if _WORDS.fullmatch(phrase) and not _CHOICE.match(phrase):
         return phrase if words and not _NO_ANSWER.match(phrase) else None
     if choice := _CHOICE.match(phrase):
-        offered = re.match(r"(?:(?:,? or |,? and |, |/)\(?[A-J]\b\)?)++", phrase[choice.end() :])
+        offered = re.match(r"(?>(?:,? or |,? and |, |/)\(?[A-J]\b\)?)++", phrase[choice.end() :])
         return " or ".join(re.findall("[A-J]", choice[0] + (offered[0] if offered else "")))
     if several := _SEVERAL.match(phrase):
         listed = [bare(one) for one in re.findall(rf"{MATHS}|{NUMBER}", several[0])]

@@ -7,19 +7,19 @@ from markupsafe import Markup, escape
 from stepgrade.report.formulas import to_mathml
 
 # No pattern reads past the next opening of its kind, so unclosed ones cost little.
-_GROUP = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}"
+_GROUP = r"\{(?>[^{}]|\{(?>[^{}]|\{[^{}]*+\})*+\})*+\}"
 _SPAN = re.compile(
     rf"""
-      ```[\w+#-]*+[ ]*+\n(?P<listing>(?:(?!```).)*+)```
+      ```[\w+#-]*+[ ]*+\n(?P<listing>(?>(?!```).)*+)```
     | `(?P<code>[^`\n]++)`
     | \\(?P<dollar>\$)
-    | \$\$(?P<block>(?:[^$\\]|\\.)++)\$\$
-    | \\\[(?P<bracketed>(?:[^\\]|\\[^\[\]])++)\\\]
-    | \\\((?P<inline>(?:[^\\]|\\[^()])++)\\\)
+    | \$\$(?P<block>(?>[^$\\]|\\.)++)\$\$
+    | \\\[(?P<bracketed>(?>[^\\]|\\[^\[\]])++)\\\]
+    | \\\((?P<inline>(?>[^\\]|\\[^()])++)\\\)
     | (?P<environment>\\begin\{{(?P<name>(?:align|equation|gather|eqnarray)\*?)\}}
-        (?:(?!\\(?:begin|end)\{{(?P=name)\}}).)*+\\end\{{(?P=name)\}})
+        (?>(?!\\(?:begin|end)\{{(?P=name)\}}).)*+\\end\{{(?P=name)\}})
     | (?P<bare>\\(?:boxed|sqrt){_GROUP}|\\[dt]?frac{_GROUP}{_GROUP})
-    | (?:(?<!\d)|(?=\$[\\^]))\$(?P<maybe>(?:[^$\\\n]|\\.|\n(?!\n))++)\$(?!\d|<<)
+    | (?:(?<!\d)|(?=\$[\\^]))\$(?P<maybe>(?>[^$\\\n]|\\.|\n(?!\n))++)\$(?!\d|<<)
     | (?<![\w*)])\*\*(?=\S)(?P<bold>[^*\n]++)(?<=\S)\*\*(?![\w(])
     | ^\#{{2,3}}[ ](?P<heading>[^#\n][^\n]*+)
     """,

@@ -12,14 +12,14 @@ from stepgrade.steps.thinking import THINK_CLOSE, THINK_OPEN
 _ENVIRONMENTS = "align|aligned|alignat|array|cases|eqnarray|equation|gather|multline|tabular"
 # Never cut inside these. An unclosed formula gives up at the next one's opening.
 _BLOCKS = (
-    r"\\\[(?:[^\\]++|\\[^\[\]])*+\\\]"
+    r"\\\[(?>[^\\]++|\\[^\[\]])*+\\\]"
     rf"|\\begin\{{(?P<env>(?:{_ENVIRONMENTS}|[pbv]?matrix)\*?)\}}"
-    r"(?:[^\\]++|\\(?!(?:begin|end)\{(?P=env)\}))*+\\end\{(?P=env)\}"
-    r"|\$(?<![\w}\\]\$)\$(?:[^$\\]++|\\.|\$(?!\$))*+\$\$"
+    r"(?>[^\\]++|\\(?!(?:begin|end)\{(?P=env)\}))*+\\end\{(?P=env)\}"
+    r"|\$(?<![\w}\\]\$)\$(?>[^$\\]++|\\.|\$(?!\$))*+\$\$"
     r"|```(?P<ticks>`*+).*?(?:```(?P=ticks)|\Z)"
     r"|~~~(?<![^\n]~~~).*?(?:\n~~~|\Z)"
 )
-_INLINE = r"\\\((?:[^\\\n]++|\\[^()\n])*+\\\)|\$(?<!\\\$)(?=\S)[^$\n]++(?<=\S)\$(?!\d)"
+_INLINE = r"\\\((?>[^\\\n]++|\\[^()\n])*+\\\)|\$(?<!\\\$)(?=\S)[^$\n]++(?<=\S)\$(?!\d)"
 
 _STEP = r"(?:\#{1,6} )?[*_]{0,2}(?:Step|STEP|step) ?\d{1,5}[*_]{0,2}(?:[:)]|\.(?!\d)| [-–—] |\r?\n)"
 _NUMBER = r"(?:\*\*)?\d{1,3}[.)](?:\*\*)?"

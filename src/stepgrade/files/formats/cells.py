@@ -22,14 +22,14 @@ _SHORT_WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,10}")
 # In a column of text, [1, 2] is an interval. Only these are structures there.
 _STRUCTURE_OF_TEXTS = re.compile(r"""[\[{]\s*["'{]""")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*+"
-_NUMERIC_PART = rf"(?:[\d\s.,:/%$€£()+-]|e(?=[-+]?\d)|[ap]m|{_MONTH})"
+_NUMERIC_PART = rf"(?>[\d\s.,:/%$€£()+-]|e(?=[-+]?\d)|[ap]m|{_MONTH})"
 # What a spreadsheet would run, or turn into a number, a date or a time.
 _NOT_TEXT_TO_A_SPREADSHEET = re.compile(
     rf"\s*+[=+\-@＝＋－＠]|[\t\r]|(?={_NUMERIC_PART}++$)\D*+\d",
     re.IGNORECASE,
 )
 _LITERAL_TOKEN = re.compile(
-    r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+"|[^\s'"\[\]{},:]++|\S""", re.DOTALL
+    r"""'(?>[^'\\]++|\\.)*+'|"(?>[^"\\]++|\\.)*+"|[^\s'"\[\]{},:]++|\S""", re.DOTALL
 )
 
 

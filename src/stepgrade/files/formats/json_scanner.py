@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 
 from stepgrade.files.limits import MAX_ROW_CHARS
 
-_STRING_BODY = r'(?:[^"\\\n]++|\\.)*+'
-_UP_TO_A_BRACKET = re.compile(rf'(?:[^"\[\]{{}}]++|"{_STRING_BODY}")*+')
+_STRING_BODY = r'(?>[^"\\\n]++|\\.)*+'
+_UP_TO_A_BRACKET = re.compile(rf'(?>[^"\[\]{{}}]++|"{_STRING_BODY}")*+')
 _REST_OF_A_STRING = re.compile(_STRING_BODY)
 _GAP = re.compile(r"[\s,]*+")
 # Text between rows: a value that is no object, a comment, a code fence.
-_STRAY = re.compile(rf'(?:"{_STRING_BODY}"|[^,\[\]{{\n])++|.')
+_STRAY = re.compile(rf'(?>"{_STRING_BODY}"|[^,\[\]{{\n])++|.')
 _HARMLESS = ("```", "//")
 
 # The line where a value starts, its text (None past the limit), and whether no array holds it.

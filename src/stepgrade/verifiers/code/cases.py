@@ -17,8 +17,8 @@ _EXAMPLE_LINES = 200
 UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 _EXAMPLE = re.compile(
-    r"^[ \t]*+>>>[ \t]*+(?P<source>[^\n]*+(?:\n[ \t]*+\.\.\. [^\n]*+)*+)"
-    r"(?P<want>(?:\n(?![ \t]*+(?:>>>|```|\n|\Z))[^\n]*+)*+)",
+    r"^[ \t]*+>>>[ \t]*+(?P<source>[^\n]*+(?>\n[ \t]*+\.\.\. [^\n]*+)*+)"
+    r"(?P<want>(?>\n(?![ \t]*+(?:>>>|```|\n|\Z))[^\n]*+)*+)",
     re.MULTILINE,
 )
 _DOCSTRING_END = re.compile("\"\"\"|'''")
