@@ -64,13 +64,23 @@ def test_the_recipe_trains_on_no_evaluation_problem(tmp_path):
     assert not training & validation
     assert not (training | validation) & {problem_key(row.problem) for row in read_traces(tests)}
 
-    # A twin with a wrong method must have right arithmetic.
-    right_sums = [
+    # Sound drills have right arithmetic. A few worked solutions have slips, which the card counts.
+    exact = load_verifier("exact")
+    synthetic = [row for row in rows["train"] if "kind" in row]
+    sound = exact.score(Trace(**row) for row in synthetic if all(row["labels"]))
+    rejected = {row.problem: row.source for row in sound if row.first_error is not None}
+    assert len(sound) > 3000
+    assert set(rejected.values()) <= {"gsm8k-synthetic"}
+    assert len(rejected) <= 11
+
+    # A twin with a wrong method must add no slip of its own.
+    methods = ("operator", "quantity", "misread", "order", "dropped", "extra")
+    graded = exact.score(
         Trace(problem=row["problem"], steps=row["steps"][-1:])
-        for row in rows["train"][::10]
-        if row.get("kind") in ("operator", "quantity", "order", "dropped", "extra")
+        for row in synthetic[::7]
+        if row["kind"] in methods
+        and row["problem"] not in rejected
         and not {"<", ">"} & set(row["steps"][-1])  # its result may upset a later comparison
-    ]
-    graded = load_verifier("exact").score(right_sums)
+    )
     assert [row.steps for row in graded if row.first_error is not None] == []
     assert sum(row.checked[0] for row in graded) > 0.8 * len(graded)
